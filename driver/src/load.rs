@@ -198,19 +198,13 @@ impl Loader<'_> {
             }
         }
         let compiled = self.compile_all(variations, &settings, name);
-        // A part that only some variations leave unused is there for the others.
-        let warned =
-            compiled.iter().flat_map(|it| it.diagnostics.iter().map(|found| found.span).unique()).counts();
-        let (runs, all_runs) = (compiled.iter().counts_by(|it| it.scenario), compiled.len());
-        let mut gap = None;
-        for Compiled { scenario, subject, diagnostics, first_gap } in compiled {
-            let sees = |span: Span| if span.unit == scenario.unit { runs[&scenario] } else { all_runs };
-            let kept =
-                diagnostics.into_iter().filter(|it| it.is_error() || warned[&it.span] >= sees(it.span));
-            self.diagnostics.extend(kept);
+        let (mut gap, mut all) = (None, Vec::new());
+        for Compiled { subject, findings, first_gap } in compiled {
+            all.push(findings);
             self.subjects.extend(subject);
             gap = gap.or(first_gap);
         }
+        self.diagnostics.extend(pnc_analysis::agreed(all));
         if let Some(span) = gap.filter(|_| !self.diagnostics.iter().any(Diagnostic::is_error)) {
             let error = Diagnostic::new(Code::BadType, span, "the types here cannot be worked out");
             self.diagnostics
@@ -223,7 +217,7 @@ impl Loader<'_> {
         let compile = |db: &mut Database, (number, variation): (usize, Variation)| {
             let compiled =
                 (number < hopeless.load(Relaxed)).then(|| compile(db, variation, settings, file, &kept))?;
-            if compiled.diagnostics.iter().any(|error| error.code == Code::Limit) {
+            if compiled.findings.diagnostics.iter().any(|error| error.code == Code::Limit) {
                 hopeless.fetch_min(number, Relaxed);
             }
             Some((number, compiled))
@@ -294,9 +288,8 @@ impl Loader<'_> {
 
 /// What came of one variation.
 struct Compiled {
-    scenario: Span,
     subject: Option<Subject>,
-    diagnostics: Vec<Diagnostic>,
+    findings: pnc_analysis::Findings,
     /// Where its net lacks something. Some error must explain that, or the net would be a wrong one.
     first_gap: Option<Span>,
 }
@@ -308,27 +301,18 @@ fn compile(
     file: &str,
     kept: &AtomicUsize,
 ) -> Compiled {
-    let pnc_analysis::Assembly { design, params, varied, mut diagnostics } =
-        pnc_analysis::assemble(db, &variation, settings);
-    let scenario = variation.scenario.span();
+    let mut assembly = pnc_analysis::assemble(db, &variation, settings);
+    let (scenario, design) = (variation.scenario.span(), assembly.design.take());
     let first_gap = design.as_ref().map_or(Some(scenario), pnc_assemble::Design::first_gap);
     let subject = design.map(|design| {
         let (net, found) = pnc_assemble::flatten(&design);
-        diagnostics.extend(found);
+        assembly.diagnostics.extend(found);
         let nodes = net.places.len() + net.transitions.len();
-        let mut subject = Subject::new(net, file.into(), &params, varied, None);
+        let mut subject = Subject::new(net, file.into(), &assembly.params, assembly.varied, None);
         if kept.fetch_add(nodes, Relaxed) > KEPT_NODES {
             subject.net = Err((variation, settings.clone()));
         }
         subject
     });
-    if varied > 0 {
-        let values = params[..varied].iter().map(|(name, value)| format!("{name} = {value}")).join(", ");
-        let variation = pnc_source::Label { span: Span::NONE, text: format!("the variation {values}") };
-        diagnostics
-            .iter_mut()
-            .filter(|found| found.is_error())
-            .for_each(|error| error.chain.insert(0, variation.clone()));
-    }
-    Compiled { scenario, subject, diagnostics, first_gap }
+    Compiled { subject, findings: assembly.into_findings(scenario), first_gap }
 }

@@ -6,6 +6,7 @@
 mod check;
 mod database;
 mod elaborate;
+mod findings;
 mod foreign;
 mod imports;
 mod meanings;
@@ -16,6 +17,7 @@ mod units;
 
 pub use check::diagnostics;
 pub use database::{Database, Db, File, MAX_FILE_BYTES, Unit};
+pub use findings::{Findings, agreed};
 pub use foreign::{formulas_on, read_net};
 pub use meanings::{CURSOR, Candidate, Index, Kind, Meaning, Mention, index, locate, statement_at};
 pub use scenario::{Assembly, Scenario, Settings, Variation, assemble, scenarios, variations};

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use pnc_analysis::{Database, File, Settings};
 use pnc_net::{Net, Origin, Place};
-use pnc_source::{Code, Diagnostic, Label, Span, abridged};
+use pnc_source::{Code, Diagnostic, Span, abridged};
 
 const MAX_VARIATIONS: usize = 32;
 /// A larger net is not flattened, as that cannot be cancelled.
@@ -18,44 +18,33 @@ pub type Facts = HashMap<Span, Vec<String>>;
 
 pub fn run_scripts(db: &Database, file: File, facts: &mut Facts) -> Vec<Diagnostic> {
     let (settings, mut errors, mut runs, mut is_whole) = (Settings::default(), Vec::new(), Vec::new(), true);
-    for scenario in pnc_analysis::scenarios(db, file) {
+    'scenarios: for scenario in pnc_analysis::scenarios(db, file) {
         let (variations, problems) = pnc_analysis::variations(db, &scenario, &settings);
         errors.extend(problems);
         is_whole &= variations.len() <= MAX_VARIATIONS;
         for (number, variation) in variations.iter().take(MAX_VARIATIONS).enumerate() {
             let mut assembly = pnc_analysis::assemble(db, variation, &settings);
-            let values = assembly.params[..assembly.varied]
-                .iter()
-                .map(|(name, it)| format!("{name} = {it}"))
-                .join(", ");
-            let design = assembly.design.filter(|design| design.flat_size() <= MAX_NODES);
+            let design = assembly.design.take().filter(|design| design.flat_size() <= MAX_NODES);
             is_whole &= design.is_some();
             if let Some((net, found)) = design.as_ref().map(pnc_assemble::flatten) {
                 assembly.diagnostics.extend(found);
                 if number == 0 && !assembly.diagnostics.iter().any(Diagnostic::is_error) {
-                    describe(&net, &values, facts);
+                    describe(&net, &assembly.varied_values(), facts);
                 }
             }
-            let (found, warnings): (Vec<_>, Vec<_>) =
-                assembly.diagnostics.into_iter().partition(Diagnostic::is_error);
-            let label = Label { span: Span::NONE, text: format!("the variation {values}") };
-            errors.extend(
-                found.into_iter().update(|it| it.chain.extend((!values.is_empty()).then(|| label.clone()))),
-            );
-            runs.push((scenario.span().unit, warnings));
-            if errors.iter().any(|error| error.code == Code::Limit) {
-                return errors;
+            let is_hopeless =
+                errors.iter().chain(&assembly.diagnostics).any(|error| error.code == Code::Limit);
+            runs.push(assembly.into_findings(scenario.span()));
+            if is_hopeless {
+                is_whole = false;
+                break 'scenarios;
             }
         }
     }
-    // A part that only some variations leave unused is there for the others.
-    let is_unanimous = |warning: &&Diagnostic| {
-        let is_own = runs.iter().any(|(scenario, _)| *scenario == warning.span.unit);
-        let mut witnesses = runs.iter().filter(|(scenario, _)| !is_own || *scenario == warning.span.unit);
-        is_whole && witnesses.all(|(_, warnings)| warnings.iter().any(|it| it.span == warning.span))
-    };
-    let warnings = runs.iter().flat_map(|(_, warnings)| warnings).unique_by(|warning| warning.span);
-    errors.extend(warnings.filter(is_unanimous).cloned());
+    // A variation that was left out might use what the others do not.
+    errors.extend(
+        pnc_source::distinct(pnc_analysis::agreed(runs)).into_iter().filter(|it| is_whole || it.is_error()),
+    );
     errors
 }
 

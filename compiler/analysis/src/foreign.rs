@@ -60,6 +60,7 @@ pub(crate) fn drawn(db: &dyn Db, unit: Unit) -> Option<Drawn> {
     Some(Drawn {
         module: ast::Module {
             kind: ast::ModuleKind::Module,
+            subject: None,
             name: name.clone(),
             parameters,
             interfaces,

@@ -81,7 +81,7 @@ impl Kind {
     /// What an item with this keyword is, as far as the keyword tells.
     pub fn of_item(keyword: &str) -> Kind {
         match keyword {
-            "module" | "scenario" => Kind::Module,
+            "module" | "component" | "scenario" | "test" => Kind::Module,
             "interface" => Kind::Interface,
             "type" => Kind::Type,
             "fn" => Kind::Function,

@@ -59,6 +59,23 @@ pub enum MemberKind {
         strong: bool,
         targets: Vec<Expr>,
     },
+
+    Variable {
+        name: Name,
+        ty: Expr,
+        initial: Expr,
+    },
+    Invariant(Contract),
+    Service(Service),
+    /// One that has no name is called `run`.
+    Run(Declared, Vec<Step>),
+    /// An end is none for `any`.
+    Link(Option<Expr>, Option<Expr>),
+
+    Given(Expr, Expr),
+    Mock(Expr, Option<Expr>),
+    Expect(Expr),
+    Cases(Cases),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -109,6 +126,8 @@ pub enum ModuleKind {
     Module,
     Scenario,
     Interface,
+    Component,
+    Test,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -117,6 +136,8 @@ pub struct Module {
     pub name: Name,
     pub parameters: Vec<Parameter>,
     pub interfaces: Vec<Expr>,
+    /// The component that a test is of.
+    pub subject: Option<Expr>,
     pub members: Vec<Member>,
 }
 
@@ -149,6 +170,84 @@ pub struct Let {
     pub pattern: Expr,
     pub ty: Option<Expr>,
     pub value: Expr,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cases {
+    Listed(Vec<Expr>),
+    File(Name),
+}
+
+/// An invariant, an assertion, or a clause of a service's contract.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Contract {
+    pub name: Option<Name>,
+    pub condition: Expr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ServiceKind {
+    Provides,
+    Requires,
+    Sends,
+    Receives,
+}
+
+/// A service, or one end of a message's way.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Service {
+    pub kind: ServiceKind,
+    pub name: Declared,
+    pub parameters: Vec<Parameter>,
+    pub result: Option<Expr>,
+    pub pre: Vec<Contract>,
+    pub post: Vec<Contract>,
+    pub body: Option<Vec<Step>>,
+}
+
+/// One statement of a service or of a `run` block.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub kind: StepKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum StepKind {
+    Error,
+    Let(Let),
+    Choose(Name, Expr),
+    Assign(Expr, Expr),
+    Call(Expr),
+    Send(Expr),
+    Receive(Trigger),
+    Assert(Contract),
+    Return(Option<Expr>),
+    Break,
+    Goto(Name),
+    If(Expr, Vec<Step>, Vec<Step>),
+    While(Expr, Vec<Step>),
+    Loop(Vec<Step>),
+    For(Expr, Vec<Step>),
+    Atomic(Vec<Step>),
+    Select(Vec<Arm>),
+    Automaton(Vec<(Name, Vec<Arm>)>),
+}
+
+/// One way out of a `select` or of a state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Arm {
+    pub trigger: Trigger,
+    /// That of the trigger.
+    pub span: Span,
+    pub body: Vec<Step>,
+}
+
+/// What is waited for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Trigger {
+    pub message: Option<Expr>,
+    pub guard: Option<Expr>,
 }
 
 /// One statement of a transition.
@@ -301,12 +400,13 @@ impl Member {
         found
     }
 
-    /// The place, transition or instance that it declares.
+    /// The place, transition, service or instance that it declares.
     pub fn node(&self) -> Option<&Declared> {
         use MemberKind::*;
         match &self.kind {
             Place { name, .. } | Instance(name, _) | Promote(name, _) | Fuse(_, Some(name)) => Some(name),
             Transition(transition) => Some(&transition.name),
+            Service(self::Service { name, .. }) | Run(name, _) => Some(name),
             _ => None,
         }
     }
@@ -317,11 +417,23 @@ impl Member {
             MemberKind::Const(constant) | MemberKind::Param(constant) => Some(&constant.name),
             MemberKind::Type(name, _)
             | MemberKind::Condition(name, ..)
+            | MemberKind::Variable { name, .. }
             | MemberKind::Use(Use::Net(_, name)) => Some(name),
             MemberKind::Function(Function { name, .. }) | MemberKind::Module(Module { name, .. }) => {
                 Some(name)
             }
             _ => self.node().map(|declared| &declared.name),
+        }
+    }
+}
+
+impl ServiceKind {
+    pub fn word(self) -> &'static str {
+        match self {
+            ServiceKind::Provides => "provides",
+            ServiceKind::Requires => "requires",
+            ServiceKind::Sends => "sends",
+            ServiceKind::Receives => "receives",
         }
     }
 }

@@ -17,7 +17,7 @@ pub struct Item {
     pub name_bytes: Range<usize>,
 }
 
-const NEVER_NESTED: &[&str] = &["module", "scenario", "interface", "use", "param"];
+const NEVER_NESTED: &[&str] = &["module", "component", "test", "scenario", "interface", "use", "param"];
 const MAY_BE_NESTED: &[&str] = &["const", "type", "fn", "condition"];
 
 pub fn split_items(text: &str) -> Vec<Item> {

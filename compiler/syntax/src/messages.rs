@@ -124,7 +124,9 @@ impl<'a> Unexpected<'a> {
     }
 
     fn wanted(&self) -> String {
-        if self.expects("integer") && self.expects("(") {
+        if self.expects("return") {
+            return "a statement".into();
+        } else if self.expects("integer") && self.expects("(") {
             return "a value".into();
         } else if self.expects("name") {
             return "a name".into();

@@ -4,8 +4,30 @@
 use pnc_syntax::Token;
 
 /// The words of statements that end with their block, and not with `;`.
-const BLOCK_WORDS: &[&str] =
-    &["else", "extend", "fn", "for", "if", "interface", "module", "passive", "scenario", "transition"];
+const BLOCK_WORDS: &[&str] = &[
+    "atomic",
+    "automaton",
+    "component",
+    "else",
+    "extend",
+    "fn",
+    "for",
+    "if",
+    "interface",
+    "loop",
+    "module",
+    "passive",
+    "provides",
+    "receive",
+    "run",
+    "scenario",
+    "select",
+    "state",
+    "test",
+    "transition",
+    "when",
+    "while",
+];
 
 #[derive(Clone, Copy)]
 struct Statement {

@@ -69,7 +69,10 @@ fn extent(meaning: &Meaning) -> Option<String> {
 fn heading(text: &str, kind: &MemberKind) -> String {
     let has_body = match kind {
         MemberKind::Function(function) => matches!(function.body, FunctionBody::Block(_)),
-        _ => matches!(kind, MemberKind::Module(_) | MemberKind::Transition(_)),
+        _ => matches!(
+            kind,
+            MemberKind::Module(_) | MemberKind::Transition(_) | MemberKind::Service(_) | MemberKind::Run(..)
+        ),
     };
     let mut pairs = lex(text).into_iter().tuple_windows();
     let body = pairs.find(|((before, _), (token, _))| {

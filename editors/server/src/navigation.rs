@@ -21,7 +21,9 @@ fn indices<'a>(workspace: &'a Workspace, files: &[File], keep: impl Fn(&str) -> 
 
 pub fn implementations(workspace: &Workspace, params: GotoDefinitionParams) -> Option<Vec<Location>> {
     let target = workspace.mention_at(&params.text_document_position_params)?.meaning.target;
-    let modules = indices(workspace, &workspace.all_files(), |text| text.contains("module"));
+    let modules = indices(workspace, &workspace.all_files(), |text| {
+        text.contains("module") || text.contains("component")
+    });
     let pairs = modules.iter().flat_map(|index| &index.implementations).unique();
     Some(
         pairs

@@ -29,6 +29,10 @@ fn symbol(workspace: &Workspace, member: &Member) -> Option<DocumentSymbol> {
         MemberKind::Module(module) if module.kind == ModuleKind::Interface => {
             ("interface", SymbolKind::INTERFACE)
         }
+        MemberKind::Module(module) if module.kind == ModuleKind::Component => {
+            ("component", SymbolKind::CLASS)
+        }
+        MemberKind::Module(module) if module.kind == ModuleKind::Test => ("test", SymbolKind::PACKAGE),
         MemberKind::Module(_) | MemberKind::Use(_) => ("module", SymbolKind::CLASS),
         MemberKind::Const(_) => ("const", SymbolKind::CONSTANT),
         MemberKind::Param(_) => ("param", SymbolKind::CONSTANT),
@@ -37,6 +41,9 @@ fn symbol(workspace: &Workspace, member: &Member) -> Option<DocumentSymbol> {
         MemberKind::Condition(..) => ("condition", SymbolKind::FUNCTION),
         MemberKind::Place { .. } => ("place", SymbolKind::FIELD),
         MemberKind::Transition(_) => ("transition", SymbolKind::EVENT),
+        MemberKind::Variable { .. } => ("var", SymbolKind::VARIABLE),
+        MemberKind::Service(service) => (service.kind.word(), SymbolKind::METHOD),
+        MemberKind::Run(..) => ("run", SymbolKind::EVENT),
         MemberKind::Instance(..) => ("instance", SymbolKind::OBJECT),
         MemberKind::Property(property) if property.is_measure => ("measure", SymbolKind::NUMBER),
         MemberKind::Property(_) => ("check", SymbolKind::BOOLEAN),

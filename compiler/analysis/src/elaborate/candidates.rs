@@ -77,7 +77,7 @@ impl<'db> Elaborator<'db> {
             for (name, global) in &top.names {
                 if let Global::Item(declared) = global
                     && let MemberKind::Module(module) = syntax(self.db, declared.unit)
-                    && module.kind == ModuleKind::Module
+                    && matches!(module.kind, ModuleKind::Module | ModuleKind::Component)
                     && !module.interfaces.is_empty()
                 {
                     let unknown = vec![Entity::Unknown; module.parameters.len()];

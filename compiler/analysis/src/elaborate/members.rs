@@ -56,6 +56,15 @@ impl<'db> Elaborator<'db> {
             MemberKind::Transition(ast::Transition { body: None, .. }) => {
                 "a transition needs a body, if only `{}`"
             }
+            MemberKind::Variable { .. }
+            | MemberKind::Invariant(_)
+            | MemberKind::Service(_)
+            | MemberKind::Run(..)
+            | MemberKind::Link(..)
+            | MemberKind::Given(..)
+            | MemberKind::Mock(..)
+            | MemberKind::Expect(_)
+            | MemberKind::Cases(_) => "this version cannot run components or their tests",
             MemberKind::Vary(..) if kind != Some(ModuleKind::Scenario) => "`vary` stands only in a scenario",
             MemberKind::Vary(..) if !is_direct() => "`vary` cannot stand in a loop or under a condition",
             _ => return true,

@@ -99,8 +99,7 @@ fn diagrams_give_the_right_verdicts_and_shortest_traces() {
 
 #[test]
 fn diagrams_decide_temporal_formulas_with_fairness() {
-    let options = Options { engine: Engine::Diagrams, ..Options::default() };
-    for_seeds(400, temporal_model, |text| agrees(text, options, 1, false));
+    for_seeds(400, temporal_model, |text| agrees(text, with_traces(Engine::Diagrams), 1, false));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod automata;
 mod cli;
+mod diagrams;
 mod editor;
 mod engines;
 mod exchange;

@@ -1,6 +1,6 @@
 //! The questions of one net, and their answers. All engines read and write one board.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 use indexmap::{IndexMap, IndexSet};
@@ -79,6 +79,8 @@ pub struct Board<'a> {
     pub seed: u64,
     listener: Box<Listener<'a>>,
     growing: Mutex<Vec<PlaceId>>,
+    /// The net is known to have so many states or more.
+    pub least_states: AtomicU64,
 }
 
 impl<'a> Board<'a> {
@@ -102,6 +104,7 @@ impl<'a> Board<'a> {
             seed: 0,
             listener,
             growing: Mutex::default(),
+            least_states: 0.into(),
         }
     }
 

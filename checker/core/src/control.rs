@@ -177,6 +177,7 @@ pub struct Control {
     usage: Arc<Usage>,
     threads: usize,
     deadline: Option<Instant>,
+    called_off: Option<Arc<AtomicBool>>,
     turns: Arc<Turns>,
     seat: Option<Arc<Seat>>,
 }
@@ -190,6 +191,7 @@ impl Control {
             usage,
             threads,
             deadline: None,
+            called_off: None,
             turns: Arc::default(),
             seat: None,
         }
@@ -231,6 +233,12 @@ impl Control {
         }
     }
 
+    /// The same, but no longer needed once the flag is set.
+    pub fn until_called_off(&self) -> (Control, Arc<AtomicBool>) {
+        let flag = Arc::<AtomicBool>::default();
+        (Control { called_off: Some(flag.clone()), ..self.clone() }, flag)
+    }
+
     pub fn resources(&self) -> &Arc<Resources> {
         &self.resources
     }
@@ -250,7 +258,8 @@ impl Control {
         if let Some(seat) = &self.seat {
             self.turns.pass(seat, self.cores());
         }
-        if self.turns.stopped.load(Relaxed) {
+        if self.turns.stopped.load(Relaxed) || self.called_off.as_ref().is_some_and(|flag| flag.load(Relaxed))
+        {
             return Err(Stop::NotNeeded);
         } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             return Err(Stop::Time);

@@ -16,3 +16,4 @@ pub use model::{Expander, Expansion, Halt, Model, Reading, Recoder, StepId, Step
 pub use region::Region;
 pub use space::{Numbered, Space};
 pub use store::{Inserted, StateId, StateStore};
+pub use turns::{STACK_BYTES, spawn_deep};

@@ -50,11 +50,21 @@ impl Cache {
         self.added > 2 * self.buckets.len()
     }
 
+    /// The older of each bucket first.
+    pub fn entries(&self) -> impl Iterator<Item = (Key, u32)> {
+        self.buckets.iter().flat_map(|bucket| bucket.0.into_iter().rev()).filter(|(key, _)| *key != NO_KEY)
+    }
+
+    /// Forgets all but these.
+    pub fn refill(&mut self, entries: Vec<(Key, u32)>) {
+        self.buckets.fill(Bucket::default());
+        self.added = 0;
+        entries.into_iter().for_each(|(key, result)| self.put(key, result));
+    }
+
     pub fn grow(&mut self) {
-        let larger = vec![Bucket::default(); 2 * self.buckets.len()];
-        let old = std::mem::replace(&mut self.buckets, larger);
-        (self.shift, self.added) = (self.shift - 1, 0);
-        let entries = old.iter().flat_map(|bucket| bucket.0.iter().rev());
-        entries.filter(|(key, _)| *key != NO_KEY).for_each(|&(key, result)| self.put(key, result));
+        let buckets = vec![Bucket::default(); 2 * self.buckets.len()];
+        let old = std::mem::replace(self, Cache { buckets, shift: self.shift - 1, added: 0 });
+        old.entries().for_each(|(key, result)| self.put(key, result));
     }
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use hashbrown::HashTable;
 use pnc_core::{Control, Stop};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 
 use crate::cache::Cache;
 
@@ -62,6 +62,10 @@ pub(crate) struct Forest {
     pub most_work: u64,
     next_poll: u64,
     pub stop: Stop,
+}
+
+fn hash_of(header: Edge, edges: &[Edge]) -> u32 {
+    (FxBuildHasher.hash_one((header, edges)) >> 16) as u32
 }
 
 fn spread(hash: u32) -> u64 {
@@ -134,6 +138,12 @@ impl Forest {
         if self.work < self.next_poll { Ok(()) } else { self.poll().map_err(|stop| self.halt(stop)) }
     }
 
+    /// Much work for few nodes is a sign that too much is being forgotten.
+    fn fair_cache_bytes(&self) -> usize {
+        let usual = (1 << 21) + 16 * self.words.len();
+        (usual + (self.work / 16) as usize).min(8 * usual)
+    }
+
     #[cold]
     fn poll(&mut self) -> Result<(), Stop> {
         self.next_poll = self.work + WORK_BETWEEN_POLLS;
@@ -143,7 +153,7 @@ impl Forest {
             return Err(Stop::beyond("the decision diagram has too many nodes"));
         }
         if self.cache.is_crowded()
-            && self.cache.bytes() < (1 << 24) + 64 * self.words.len()
+            && self.cache.bytes() < self.fair_cache_bytes()
             && self.control.ensure_room(4 * self.cache.bytes() as u64).is_ok()
         {
             self.cache.grow();
@@ -159,7 +169,7 @@ impl Forest {
             return EMPTY;
         }
         let header = Edge { value: level as u32, child: edges.len() as u32 };
-        let hash = (FxBuildHasher.hash_one((header, edges)) >> 16) as u32;
+        let hash = hash_of(header, edges);
         let is_same = |&(own, set): &(u32, Set)| {
             own == hash && words[set as usize] == header && words[set as usize + 1..][..edges.len()] == *edges
         };
@@ -257,16 +267,19 @@ impl Forest {
         seen.ones().map(|node| node as Set).filter(|&node| node > END).collect()
     }
 
-    /// Collects the garbage: all nodes but those of the roots, which get new numbers.
-    pub fn keep_only(&mut self, roots: &mut [Set]) {
-        let mut kept = Forest { work: self.work, most_work: self.most_work, ..Forest::new(&self.control) };
-        let mut copies = FxHashMap::from_iter([(EMPTY, EMPTY), (END, END)]);
-        for node in self.nodes(roots) {
-            kept.open
-                .extend(self.edges(node).iter().map(|edge| Edge { child: copies[&edge.child], ..*edge }));
-            copies.insert(node, kept.close(self.level(node), 0));
+    /// Moves some nodes, given in order, to the lower positions that `moved` gives them. No others remain.
+    pub fn slide(&mut self, nodes: &[Set], moved: impl Fn(Set) -> Set) {
+        self.unique.clear();
+        let mut end = END as usize + 1;
+        for &node in nodes {
+            let (edges, start) = (self.span(node), end);
+            self.words.copy_within(node as usize..edges.end, start);
+            end += 1 + edges.len();
+            self.words[start + 1..end].iter_mut().for_each(|edge| edge.child = moved(edge.child));
+            let hash = hash_of(self.words[start], &self.words[start + 1..end]);
+            self.unique.insert_unique(spread(hash), (hash, start as Set), |(own, _)| spread(*own));
         }
-        roots.iter_mut().for_each(|root| *root = copies[root]);
-        *self = kept;
+        self.words.truncate(end);
+        self.open.iter_mut().for_each(|edge| edge.child = moved(edge.child));
     }
 }

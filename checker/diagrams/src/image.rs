@@ -16,6 +16,8 @@ use crate::relation::{Chain, DESCEND, NOTHING, Relation, Relations};
 /// A node that is still changing. Each level has one, since the work on a node only goes downwards.
 #[derive(Default)]
 struct Growing {
+    /// The node that it is made from. It is kept here since a collection of garbage moves it.
+    source: Set,
     /// For each value, its child, and whether it is waiting.
     children: Vec<(Set, bool)>,
     values: Vec<u32>,
@@ -29,6 +31,8 @@ pub(crate) struct Workshop {
     /// For each level, the actions that start there: forwards, and backwards.
     closing: [Vec<Relation>; 2],
     growing: Vec<Growing>,
+    /// The size of the forest at which a saturation next collects garbage.
+    pub next_collection: usize,
 }
 
 impl Workshop {
@@ -40,6 +44,7 @@ impl Workshop {
             relations: Relations::new(),
             closing: Default::default(),
             growing,
+            next_collection: 0,
         }
     }
 
@@ -75,9 +80,27 @@ impl Workshop {
         self.start(Operation::Image, set, relation, within)
     }
 
-    /// All that can be reached from a set, or that reaches it, without leaving a set around it.
-    pub fn saturate(&mut self, set: Set, within: Set, backwards: bool) -> Computed {
-        self.start(if backwards { Operation::Past } else { Operation::Future }, set, DESCEND, within)
+    /// Adds to a set all that can be reached from it. No other set outlasts this, even if it is halted.
+    pub fn saturate(&mut self, set: &mut Set) -> Computed<()> {
+        let top = self.levels.top();
+        self.growing[top].source = *set;
+        let saturated = self.start(Operation::Future, *set, DESCEND, ANY);
+        *set = *saturated.as_ref().unwrap_or(&self.growing[top].source);
+        saturated.map(drop)
+    }
+
+    /// All that reaches a set without leaving a set around it.
+    pub fn saturate_backwards(&mut self, set: Set, within: Set) -> Computed {
+        self.start(Operation::Past, set, DESCEND, within)
+    }
+
+    /// Keeps what the nodes at a level and above are being made of.
+    #[cold]
+    fn collect_garbage(&mut self, level: usize) {
+        let mut held = self.growing[level..].iter_mut().flat_map(Growing::sets).collect_vec();
+        let moved = self.forest.keep_only(held.iter().map(|set| **set).collect(), true);
+        held.iter_mut().for_each(|set| **set = moved.of(**set));
+        self.next_collection = self.next_collection.max(2 * self.forest.size());
     }
 
     fn start(&mut self, operation: Operation, set: Set, relation: Relation, within: Set) -> Computed {
@@ -119,17 +142,27 @@ impl Workshop {
             }
             relation = DESCEND;
         }
-        let key = [set, within, relation << 3 | operation as u32];
-        if let Some(known) = self.forest.cache.get(key) {
+        let key = |set| [set, within, relation << 3 | operation as u32];
+        if let Some(known) = self.forest.cache.get(key(set)) {
             return Ok(known);
         }
-        let result = self.compute(operation, set, relation, within)?;
-        self.forest.cache.put(key, result);
+        let level = self.forest.level(set);
+        self.growing[level].source = set;
+        if operation == Operation::Future && self.forest.size() > self.next_collection {
+            self.collect_garbage(level);
+        }
+        let result = self.compute(operation, level, relation, within)?;
+        self.forest.cache.put(key(self.growing[level].source), result);
         Ok(result)
     }
 
-    fn compute(&mut self, operation: Operation, set: Set, relation: Relation, within: Set) -> Computed {
-        let (level, edges) = (self.forest.level(set), self.forest.span(set));
+    #[inline]
+    fn source_edge(&self, level: usize, number: usize) -> Edge {
+        self.forest.edge(self.growing[level].source as usize + 1 + number)
+    }
+
+    fn compute(&mut self, operation: Operation, level: usize, relation: Relation, within: Set) -> Computed {
+        let edges = 0..self.forest.span(self.growing[level].source).len();
         self.forest.spend(edges.len())?;
         let closing = match operation {
             Operation::Image => NOTHING,
@@ -138,8 +171,8 @@ impl Workshop {
         let is_skipped = self.relations.level(relation) < level;
         if is_skipped && closing == NOTHING {
             let first = self.forest.open.len();
-            for position in edges {
-                let Edge { value, child } = self.forest.edge(position);
+            for number in edges {
+                let Edge { value, child } = self.source_edge(level, number);
                 let allowed = self.forest.child(within, value);
                 if allowed != EMPTY {
                     let next = self.step(operation, child, relation, allowed)?;
@@ -148,12 +181,13 @@ impl Workshop {
             }
             return Ok(self.forest.close(level, first));
         }
-        for position in edges {
-            let Edge { value, child } = self.forest.edge(position);
+        for number in edges {
+            let Edge { value, child } = self.source_edge(level, number);
             if is_skipped {
                 self.add(operation, level, child, (value, relation), within)?;
             } else {
                 for position in self.row(relation, value)? {
+                    let child = self.source_edge(level, number).child;
                     self.add(operation, level, child, self.relations.moves[position], within)?;
                 }
             }
@@ -187,7 +221,7 @@ impl Workshop {
         if found == EMPTY {
             return Ok(());
         }
-        let Growing { children, values, waiting } = &mut self.growing[level];
+        let Growing { children, values, waiting, .. } = &mut self.growing[level];
         if children.len() <= to as usize {
             children.resize(to as usize + 1, (EMPTY, false));
         }
@@ -203,6 +237,10 @@ impl Workshop {
 }
 
 impl Growing {
+    fn sets(&mut self) -> impl Iterator<Item = &mut Set> {
+        self.children.iter_mut().map(|(child, _)| child).chain([&mut self.source])
+    }
+
     fn finish(&mut self, level: usize, forest: &mut Forest) -> Set {
         let first = forest.open.len();
         self.values.sort_unstable();

@@ -54,13 +54,17 @@ impl Levels {
         self.holdings[level].insert_full(counts.filter(|(_, count)| *count > 0).collect()).0 as u32
     }
 
+    pub fn holding(&self, level: usize, value: u32) -> &[Weight] {
+        &self.holdings[level][value as usize]
+    }
+
     /// What a value adds to a sum.
     pub fn weigh(&self, level: usize, value: u32, sum: &[Weight]) -> i128 {
         let term = |&(cell, count): &Weight| {
             let position = sum.binary_search_by_key(&cell, |(own, _)| *own).ok()?;
             Some(i128::from(sum[position].1) * i128::from(count))
         };
-        self.holdings[level][value as usize].iter().filter_map(term).sum()
+        self.holding(level, value).iter().filter_map(term).sum()
     }
 
     /// The parts of an action with their levels, the highest first.

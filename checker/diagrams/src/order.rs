@@ -4,6 +4,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use pnc_core::{Control, Jagged, Stop};
@@ -168,8 +169,7 @@ impl Ties {
         order
     }
 
-    /// The best first. Each comes with the end up that lets most actions start low, and then the other way.
-    fn orders(&self, hints: &[Vec<u64>], control: &Control) -> Result<Vec<[Order; 2]>, Stop> {
+    fn starts(&self, hints: &[Vec<u64>]) -> Vec<Vec<u32>> {
         let natural = (0..self.groups.len() as u32).collect_vec();
         let hinted = |keys: &Vec<u64>| {
             natural
@@ -180,43 +180,89 @@ impl Ties {
         };
         let mut starts = hints.iter().map(hinted).chain([natural.clone(), self.grown_from(0)]).collect_vec();
         starts.extend(starts.last().and_then(|order| order.last()).map(|&end| self.grown_from(end)));
-        let mut orders = Vec::new();
-        for start in starts.into_iter().unique() {
-            orders.extend([self.sifted(self.pulled_together(start.clone(), control)?), self.sifted(start)]);
-        }
-        let ranked = orders
-            .into_iter()
-            .unique()
-            .map(|order| (self.cost(&order), order))
-            .sorted_by(|a, b| a.0.total_cmp(&b.0));
-        let both_ways = |(_, order): (f64, Vec<u32>)| {
-            let last = order.len() as i64 - 1;
-            let lean: i64 =
-                self.extents(&order).take(self.actions).map(|(low, high)| i64::from(low + high) - last).sum();
-            let upright: Order = order.iter().map(|&group| self.groups[group as usize].clone()).collect();
-            let reversed = upright.iter().rev().cloned().collect();
-            if lean <= 0 { [upright, reversed] } else { [reversed, upright] }
-        };
-        Ok(ranked.dedup_by(|a, b| a.0 == b.0).take(3).map(both_ways).collect())
+        starts.into_iter().unique().collect()
+    }
+
+    /// The cheapest first, and one for each cost.
+    fn ranked(&self, orders: impl Iterator<Item = Vec<u32>>) -> impl Iterator<Item = Vec<u32>> {
+        let ranked = orders.map(|order| (self.cost(&order), order)).sorted_by(|a, b| a.0.total_cmp(&b.0));
+        ranked.dedup_by(|a, b| a.0 == b.0).map(|(_, order)| order)
+    }
+
+    /// With the end up that lets most actions start low, and then the other way.
+    fn both_ways(&self, order: Vec<u32>) -> [Order; 2] {
+        let last = order.len() as i64 - 1;
+        let lean: i64 =
+            self.extents(&order).take(self.actions).map(|(low, high)| i64::from(low + high) - last).sum();
+        let upright: Order = order.iter().map(|&group| self.groups[group as usize].clone()).collect();
+        let reversed = upright.iter().rev().cloned().collect();
+        if lean <= 0 { [upright, reversed] } else { [reversed, upright] }
+    }
+
+    /// Orders that have yet to be sifted.
+    fn drafts(&self, hints: &[Vec<u64>], control: &Control) -> Result<Vec<Vec<u32>>, Stop> {
+        let both = |start: Vec<u32>| Ok([self.pulled_together(start.clone(), control)?, start]);
+        self.starts(hints).into_iter().map(both).flatten_ok().collect()
     }
 }
 
-/// The most promising first. Each hint gives every cell a key, by which like cells come together.
-pub(crate) fn propose(
-    ground: &Ground,
-    invariants: &[Invariant],
-    hints: &[Vec<u64>],
-    control: &Control,
-) -> Result<Vec<Order>, Stop> {
-    let groupings =
-        [exclusive_groups(ground.cell_count(), invariants), ground.cells().map(|cell| vec![cell]).collect()];
-    let mut ranked = Vec::new();
-    for groups in groupings.into_iter().dedup() {
-        for (rank, ways) in
-            Ties::new(groups, ground, invariants).orders(hints, control)?.into_iter().enumerate()
-        {
-            ranked.extend(ways.into_iter().enumerate().map(|(way, order)| (rank + way, order)));
-        }
+/// Most nets are easy under the first order that comes to mind, so the others are worked out only later.
+pub(crate) struct Proposer {
+    ground: Arc<Ground>,
+    invariants: Vec<Invariant>,
+    /// Each gives every cell a key, by which like cells come together.
+    hints: Vec<Vec<u64>>,
+    grouped: Ties,
+    drafts: Vec<Vec<u32>>,
+}
+
+impl Proposer {
+    pub fn new(
+        ground: &Arc<Ground>,
+        invariants: Vec<Invariant>,
+        hints: Vec<Vec<u64>>,
+        control: &Control,
+    ) -> Result<Proposer, Stop> {
+        let grouped = Ties::new(exclusive_groups(ground.cell_count(), &invariants), ground, &invariants);
+        Ok(Proposer {
+            drafts: grouped.drafts(&hints, control)?,
+            ground: ground.clone(),
+            invariants,
+            hints,
+            grouped,
+        })
     }
-    Ok(ranked.into_iter().sorted_by_key(|(rank, _)| *rank).map(|(_, order)| order).collect())
+
+    pub fn first(&self) -> Order {
+        let best =
+            self.grouped.ranked(self.drafts.iter().cloned()).next().expect("there is the natural order");
+        let [order, _] = self.grouped.both_ways(self.grouped.sifted(best));
+        order
+    }
+
+    /// The most promising first.
+    pub fn all(&self, control: &Control) -> Result<Vec<Order>, Stop> {
+        let mut ranked = Vec::new();
+        let mut add = |ties: &Ties, drafts: Vec<Vec<u32>>| {
+            let sifted = drafts.into_iter().unique().map(|draft| control.poll().map(|()| ties.sifted(draft)));
+            for (rank, order) in sifted
+                .process_results(|orders| ties.ranked(orders).take(3).collect_vec())?
+                .into_iter()
+                .enumerate()
+            {
+                ranked.extend((rank..).zip(ties.both_ways(order)));
+            }
+            Ok::<_, Stop>(())
+        };
+        add(&self.grouped, self.drafts.clone())?;
+        if self.grouped.groups.len() < self.ground.cell_count() {
+            let apart = Ties::new(
+                self.ground.cells().map(|cell| vec![cell]).collect(),
+                &self.ground,
+                &self.invariants,
+            );
+            add(&apart, apart.drafts(&self.hints, control)?)?;
+        }
+        Ok(ranked.into_iter().sorted_by_key(|(rank, _)| *rank).map(|(_, order)| order).collect())
+    }
 }

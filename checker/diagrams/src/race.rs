@@ -1,20 +1,27 @@
 //! Several orders of the variables build the reachable set by turns, and those that lag are given up.
 
-use std::sync::Arc;
+use std::panic::resume_unwind;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
-use pnc_core::{Control, Stop};
+use pnc_core::{Control, Stop, spawn_deep};
 use pnc_ground::Ground;
 use pnc_structure::Invariant;
 
 use crate::Reached;
-use crate::order::{Order, propose};
+use crate::order::{Order, Proposer};
 use crate::rehearsal::Rehearsal;
 
 /// The most levels, which is the depth of the recursion.
 const MOST_LEVELS: usize = 200_000;
 /// The leader works so many times as much as each of the others.
 const LEAD: u64 = 4;
+
+/// A collection also loses results that are needed again, so it waits until memory matters: each node or
+/// edge counts for so many bytes, with the cache and the other orders.
+const BYTES_PER_GARBAGE: u64 = 128;
+const MOST_GARBAGE: u64 = 1 << 26;
 
 struct Runner {
     order: Order,
@@ -23,31 +30,81 @@ struct Runner {
     progress: f64,
     /// The next round in which it runs.
     round: u32,
+    /// The best in rehearsal leads too, since the markings that it has come to say less than that.
+    is_rehearsed: bool,
+}
+
+impl Runner {
+    fn new(order: Order) -> Runner {
+        Runner { order, reached: None, progress: 0.0, round: 0, is_rehearsed: false }
+    }
+
+    fn for_each(orders: impl IntoIterator<Item = Order>) -> impl Iterator<Item = Runner> {
+        orders.into_iter().filter(|order| order.len() <= MOST_LEVELS).map(Runner::new)
+    }
+
+    /// How it ended, unless it has only used up its work.
+    fn run(
+        &mut self,
+        ground: &Arc<Ground>,
+        most_work: u64,
+        garbage: usize,
+        control: &Control,
+    ) -> Option<Result<(), Stop>> {
+        let own = self.reached.get_or_insert_with(|| Reached::new(ground, &self.order, control));
+        (own.shop.forest.most_work, own.shop.next_collection) =
+            (most_work, own.shop.next_collection.max(garbage));
+        let ending = own.attempt(control, Reached::explore);
+        if ending != Err(Stop::Time) || own.shop.forest.work <= most_work {
+            return Some(ending);
+        }
+        let mut sets = own.shop.unfinished();
+        sets.push(own.all);
+        (self.progress, self.round) = (self.progress.max(own.shop.forest.magnitude(&sets)), self.round + 1);
+        None
+    }
+}
+
+enum Turn<'a> {
+    Run(usize, &'a mut Runner),
+    Rehearse(&'a mut Rehearsal),
 }
 
 pub struct Race {
     ground: Arc<Ground>,
+    /// Until it has made all its orders.
+    proposer: Option<Proposer>,
     /// The leader first.
     runners: Vec<Runner>,
     round: u32,
     rehearsal: Option<Rehearsal>,
     /// The work in rehearsal of the last order that has come from there.
     rehearsed_work: u64,
+    /// The nodes and edges that an order may make before its garbage is first collected.
+    pub tolerated_garbage: usize,
 }
 
 impl Race {
     /// Each hint gives every cell a key, by which like cells come together.
     pub fn new(
         ground: &Arc<Ground>,
-        invariants: &[Invariant],
-        hints: &[Vec<u64>],
+        invariants: Vec<Invariant>,
+        hints: Vec<Vec<u64>>,
         control: &Control,
     ) -> Result<Race, Stop> {
-        let orders = propose(ground, invariants, hints, control)?
-            .into_iter()
-            .filter(|order| order.len() <= MOST_LEVELS);
-        let runners = orders.map(|order| Runner { order, reached: None, progress: 0.0, round: 0 }).collect();
-        Ok(Race { ground: ground.clone(), runners, round: 0, rehearsal: None, rehearsed_work: u64::MAX })
+        let proposer = Proposer::new(ground, invariants, hints, control)?;
+        let (runners, proposer) = (Runner::for_each([proposer.first()]).collect(), Some(proposer));
+        let tolerated_garbage =
+            MOST_GARBAGE.min(control.resources().memory_limit() / BYTES_PER_GARBAGE) as usize;
+        Ok(Race {
+            ground: ground.clone(),
+            runners,
+            proposer,
+            round: 0,
+            rehearsal: None,
+            rehearsed_work: u64::MAX,
+            tolerated_garbage,
+        })
     }
 
     pub fn bytes(&self) -> u64 {
@@ -63,54 +120,81 @@ impl Race {
         ((1 << 18) + 48 * self.ground.size() as u64).saturating_mul(1 << self.round.min(30))
     }
 
-    /// After a lack of time, another call goes on from there.
-    pub fn finish(&mut self, control: &Control) -> Result<Reached, Stop> {
+    /// After a lack of time, another call goes on from there. `progress` hears of the natural logarithm of
+    /// a number of markings that the net has at least.
+    pub fn finish(&mut self, control: &Control, progress: &dyn Fn(f64)) -> Result<Reached, Stop> {
         let mut failure = Stop::beyond("the decision diagram would have too many variables");
         while !self.runners.is_empty() {
-            let Some(rank) = self.runners.iter().position(|runner| runner.round == self.round) else {
-                self.next_round(control)?;
-                continue;
-            };
-            let most_work = self.share() * if rank == 0 { LEAD } else { 1 };
-            let Runner { order, reached, progress, round } = &mut self.runners[rank];
-            let own = reached.get_or_insert_with(|| Reached::new(&self.ground, order, control));
-            own.shop.forest.most_work = most_work;
-            let Err(stop) = own.attempt(control, Reached::explore) else {
-                return Ok(reached.take().expect("it has just run"));
-            };
-            match stop {
-                Stop::Time if own.shop.forest.work > most_work => {
-                    let mut sets = own.shop.unfinished();
-                    sets.push(own.all);
-                    (*progress, *round) = (progress.max(own.shop.forest.magnitude(&sets)), *round + 1);
+            let mut endings = self.run_round(control);
+            endings.sort_by_key(|(rank, ending)| (ending.is_err(), *rank));
+            match endings.into_iter().next() {
+                None if let Some(proposer) = &self.proposer => self.enter(proposer.all(control)?),
+                None => self.next_round(),
+                Some((rank, Ok(()))) => {
+                    return Ok(self.runners[rank].reached.take().expect("it has just run"));
                 }
-                Stop::Memory | Stop::Beyond(_) => {
-                    failure = stop;
+                Some((rank, Err(stop @ (Stop::Memory | Stop::Beyond(_))))) => {
                     // The one that lags most makes room for the others.
-                    self.runners.remove(if failure == Stop::Memory { self.runners.len() - 1 } else { rank });
+                    self.runners.remove(if stop == Stop::Memory { self.runners.len() - 1 } else { rank });
+                    failure = stop;
                 }
-                _ => return Err(stop),
+                Some((_, Err(stop))) => return Err(stop),
             }
+            self.runners.iter().for_each(|runner| progress(runner.progress));
         }
         Err(failure)
     }
 
-    fn next_round(&mut self, control: &Control) -> Result<(), Stop> {
-        self.runners.sort_by(|a, b| b.progress.total_cmp(&a.progress));
-        if self.round == 0 {
-            let orders = self.runners.iter().map(|runner| &runner.order).collect_vec();
-            self.rehearsal = Rehearsal::new(&self.ground, &orders, control)?;
+    /// Gives each order the rest of its work for this round, on all free cores, until one ends in another
+    /// way than by using that up. Tells how, with its rank.
+    fn run_round(&mut self, control: &Control) -> Vec<(usize, Result<(), Stop>)> {
+        let (share, (control, is_over)) = (self.share(), control.until_called_off());
+        let Race { ground, runners, round, rehearsal, tolerated_garbage, .. } = self;
+        let due = runners.iter_mut().enumerate().filter(|(_, runner)| runner.round == *round);
+        let mut turns = due.map(|(rank, runner)| Turn::Run(rank, runner)).collect_vec();
+        if let Some(rehearsal) = rehearsal.as_mut().filter(|_| !turns.is_empty()) {
+            turns.insert(1, Turn::Rehearse(rehearsal));
         }
-        let (share, round) = (self.share(), self.round + 1);
-        if let Some(rehearsal) = &mut self.rehearsal
-            && let (work, order) = rehearsal.improved((4 * share).min(1 << 25), control)?
+        let (threads, turns) = (control.threads().min(turns.len()), Mutex::new(turns.into_iter()));
+        let next_turn = || turns.lock().expect("nothing panics while it holds the turns").next();
+        let work = || {
+            let ending = std::iter::from_fn(next_turn).find_map(|turn| match turn {
+                Turn::Run(rank, runner) => {
+                    let most_work = share * if rank == 0 || runner.is_rehearsed { LEAD } else { 1 };
+                    Some((rank, runner.run(ground, most_work, *tolerated_garbage, &control)?))
+                }
+                Turn::Rehearse(rehearsal) => {
+                    Some((0, Err(rehearsal.improve((LEAD * share).min(1 << 25), &control).err()?)))
+                }
+            })?;
+            (!is_over.swap(true, Relaxed) || ending.1.is_ok()).then_some(ending)
+        };
+        std::thread::scope(|scope| {
+            let others = (1..threads).map(|_| spawn_deep(scope, work)).collect_vec();
+            let joined = others.into_iter().map(|other| other.join().unwrap_or_else(|it| resume_unwind(it)));
+            [work()].into_iter().chain(joined).flatten().collect()
+        })
+    }
+
+    fn enter(&mut self, mut orders: Vec<Order>) {
+        (self.proposer, self.rehearsal) = (None, Rehearsal::new(&self.ground, orders.iter().cloned()));
+        orders.retain(|order| self.runners.iter().all(|runner| runner.order != *order));
+        self.runners.splice(..0, Runner::for_each(orders));
+    }
+
+    fn next_round(&mut self) {
+        self.runners.sort_by(|a, b| b.progress.total_cmp(&a.progress));
+        self.round += 1;
+        if let Some((work, order)) = self.rehearsal.as_ref().and_then(Rehearsal::best)
             && *work < self.rehearsed_work / 8 * 7
         {
             self.rehearsed_work = *work;
-            self.runners.insert(0, Runner { order: order.clone(), reached: None, progress: 0.0, round });
+            let known = self.runners.iter().position(|runner| runner.order == *order);
+            let runner = known.map_or_else(|| Runner::new(order.clone()), |rank| self.runners.remove(rank));
+            self.runners.iter_mut().for_each(|runner| runner.is_rehearsed = false);
+            self.runners.insert(0, Runner { round: self.round, is_rehearsed: true, ..runner });
         }
-        self.runners.truncate((self.runners.len() * 3 / 4).max(2));
-        self.round = round;
-        Ok(())
+        let (kept, mut ranks) = ((self.runners.len() * 3 / 4).max(2), 0..);
+        self.runners.retain(|runner| ranks.next() < Some(kept) || runner.is_rehearsed);
     }
 }

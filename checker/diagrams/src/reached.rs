@@ -89,16 +89,15 @@ impl Reached {
     }
 
     fn collect_garbage(&mut self) {
-        self.free.push(self.all);
-        self.shop.forest.keep_only(&mut self.free);
-        self.all = self.free.pop().expect("it was just added");
+        let moved = self.shop.forest.keep_only(self.free.iter().copied().chain([self.all]).collect(), false);
+        self.free.iter_mut().chain([&mut self.all]).for_each(|set| *set = moved.of(*set));
         self.kept_size = self.shop.forest.size();
     }
 
     /// Looks for all reachable markings. What was computed before a halt makes the next try quicker.
     pub(crate) fn explore(&mut self) -> Computed<()> {
         loop {
-            self.all = self.shop.saturate(self.all, ANY, false)?;
+            self.shop.saturate(&mut self.all)?;
             self.free = vec![self.all];
             let mut grown = self.all;
             for rank in 1..self.priorities.len() {
@@ -127,6 +126,11 @@ impl Reached {
         Ok(())
     }
 
+    /// The reachable markings in which no action of a higher priority is allowed.
+    pub(crate) fn free_for(&self, priority: i64) -> Set {
+        self.free[self.priorities.partition_point(|&higher| higher > priority)]
+    }
+
     pub(crate) fn all_steps_back(&mut self) -> Steps {
         if self.backwards.is_none() {
             self.backwards = Some(self.prepare(true));
@@ -147,7 +151,7 @@ impl Reached {
     pub(crate) fn leading_to(&mut self, mut set: Set, meanwhile: Set) -> Computed {
         let (steps, within) = (self.all_steps_back(), self.shop.forest.union(set, meanwhile)?);
         loop {
-            set = self.shop.saturate(set, within, true)?;
+            set = self.shop.saturate_backwards(set, within)?;
             let more = if steps.len() > 1 { self.before(set, &steps, within)? } else { EMPTY };
             let grown = self.shop.forest.union(set, more)?;
             if std::mem::replace(&mut set, grown) == grown {
@@ -195,6 +199,25 @@ impl Reached {
         })
     }
 
+    /// Fires the first of some enabled actions that leads into a set.
+    pub(crate) fn step_into(
+        &mut self,
+        set: Set,
+        enabled: impl Iterator<Item = ActionId>,
+        marking: &mut Vec<i64>,
+    ) -> Computed<Option<ActionId>> {
+        for action in enabled {
+            self.shop.forest.spend(marking.len())?;
+            let mut next = marking.clone();
+            self.ground.action(action).fire(&mut next);
+            if self.shop.contains(set, &next) {
+                *marking = next;
+                return Ok(Some(action));
+            }
+        }
+        Ok(None)
+    }
+
     /// A shortest path to a marking where the condition holds, which must be reachable.
     pub fn path(
         &mut self,
@@ -213,23 +236,8 @@ impl Reached {
             }
             let (mut marking, mut path) = (ground.initial.clone(), Vec::new());
             for set in nearer.into_iter().rev() {
-                this.shop.forest.spend(ground.action_count())?;
-                let after = |id: ActionId| {
-                    let mut next = marking.clone();
-                    ground.action(id).fire(&mut next);
-                    (id, next)
-                };
-                let enabled = ground
-                    .actions()
-                    .filter(|(_, action)| action.is_allowed(&marking))
-                    .max_set_by_key(|(_, action)| action.priority);
-                let (action, next) = enabled
-                    .into_iter()
-                    .map(|(id, _)| after(id))
-                    .find(|(_, next)| this.shop.contains(set, next))
-                    .expect("a step leads nearer");
-                path.push(action);
-                marking = next;
+                let enabled = ground.firable(&marking).into_iter();
+                path.push(this.step_into(set, enabled, &mut marking)?.expect("a step leads nearer"));
             }
             Ok(path)
         })

@@ -4,6 +4,8 @@
 //! accepted. The components of the automaton are solved from the last to the first, their cycles by the
 //! fixed point of Emerson and Lei (1986). A marking with no successor is its own.
 
+use std::rc::Rc;
+
 use itertools::Itertools;
 use pnc_core::{Control, Stop};
 use pnc_ground::{ActionId, Circuit, Lit};
@@ -17,6 +19,7 @@ use crate::reached::Steps;
 
 /// The actions of one binding that a fair run does not neglect.
 pub struct Fair {
+    /// In order.
     pub actions: Vec<ActionId>,
     pub is_strong: bool,
 }
@@ -32,21 +35,48 @@ pub struct Meaning<'a> {
     pub fairness: &'a [Fair],
 }
 
-/// An edge of the automaton, with the markings and the steps that it reads.
-#[derive(Clone)]
-struct Link {
-    source: usize,
-    edge: Edge,
-    guard: Set,
-    /// None stands for all steps.
-    steps: Option<Steps>,
-    /// Whether a run that has ended may take it.
-    may_rest: bool,
+/// Some of the actions, in order, and their steps back.
+pub(crate) struct Choice {
+    actions: Vec<ActionId>,
+    steps: Steps,
 }
 
-struct Solver<'a> {
-    reached: &'a mut Reached,
-    meaning: &'a Meaning<'a>,
+/// An edge of the automaton, with the markings and the steps that it reads.
+#[derive(Clone)]
+pub(crate) struct Link {
+    pub source: usize,
+    pub edge: Edge,
+    pub guard: Set,
+    /// None stands for all actions.
+    pub choice: Option<Rc<Choice>>,
+    /// Whether a run that has ended may take it.
+    pub may_rest: bool,
+}
+
+impl Link {
+    pub fn accepts(&self, action: ActionId) -> bool {
+        self.choice.as_ref().is_none_or(|choice| choice.actions.binary_search(&action).is_ok())
+    }
+}
+
+/// Where a fair binding is enabled, and some links as far as they fire it.
+pub(crate) struct Demand {
+    pub enabled: Set,
+    pub taking: Vec<Link>,
+}
+
+/// Its sets go by the states of the automaton.
+pub(crate) struct Solution {
+    pub automaton: Automaton,
+    pub links: Vec<Link>,
+    pub accepted: Vec<Set>,
+    /// Those that lead to a fair cycle without leaving them or their component.
+    pub cycling: Vec<Set>,
+}
+
+pub(crate) struct Solver<'a> {
+    pub reached: &'a mut Reached,
+    pub meaning: &'a Meaning<'a>,
     atoms: FxHashMap<AtomId, Set>,
     all_steps: Steps,
     ended: Set,
@@ -61,17 +91,20 @@ impl Reached {
         control: &Control,
     ) -> Result<bool, Stop> {
         self.attempt(control, |reached| {
-            let (all_steps, all) = (reached.all_steps_back(), reached.all);
-            let going = reached.before(all, &all_steps, all)?;
-            let ended = reached.shop.forest.difference(all, going)?;
-            let found = Solver { reached, meaning, atoms: FxHashMap::default(), all_steps, ended }
-                .some(formula, true)?;
+            let found = Solver::new(reached, meaning)?.solve(formula, true)?.accepted[0];
             Ok(reached.shop.contains(found, &reached.ground.initial))
         })
     }
 }
 
-impl Solver<'_> {
+impl<'a> Solver<'a> {
+    pub fn new(reached: &'a mut Reached, meaning: &'a Meaning<'a>) -> Computed<Solver<'a>> {
+        let (all_steps, all) = (reached.all_steps_back(), reached.all);
+        let going = reached.before(all, &all_steps, all)?;
+        let ended = reached.shop.forest.difference(all, going)?;
+        Ok(Solver { reached, meaning, atoms: FxHashMap::default(), all_steps, ended })
+    }
+
     fn atom(&mut self, atom: AtomId) -> Computed {
         if let Some(&known) = self.atoms.get(&atom) {
             return Ok(known);
@@ -83,19 +116,19 @@ impl Solver<'_> {
                 })?;
                 self.reached.shop.select(self.reached.all, self.meaning.circuit, condition)?
             }
-            Atom::Some(inner) => self.some(*inner, false)?,
+            Atom::Some(inner) => self.solve(*inner, false)?.accepted[0],
             Atom::Step(_) => unreachable!("steps are not sets"),
         };
         Ok(*self.atoms.entry(atom).or_insert(set))
     }
 
     /// Those of some actions that an edge accepts as its step.
-    fn steps_of(
+    fn choice(
         &mut self,
         automaton: &Automaton,
         edge: &Edge,
         actions: impl Iterator<Item = ActionId>,
-    ) -> Steps {
+    ) -> Rc<Choice> {
         let Meaning { formulas, fires, .. } = self.meaning;
         let fits = |&action: &ActionId| {
             edge.literals().all(|(position, wanted)| match formulas.atom(automaton.atoms[position]) {
@@ -103,7 +136,8 @@ impl Solver<'_> {
                 _ => true,
             })
         };
-        self.reached.steps(actions.filter(fits), true)
+        let actions = actions.filter(fits).collect_vec();
+        Rc::new(Choice { steps: self.reached.steps(actions.iter().copied(), true), actions })
     }
 
     fn link(&mut self, automaton: &Automaton, source: usize, edge: Edge, mut guard: Set) -> Computed<Link> {
@@ -122,7 +156,7 @@ impl Solver<'_> {
             source,
             edge,
             guard,
-            steps: reads_steps.then(|| self.steps_of(automaton, &edge, actions)),
+            choice: reads_steps.then(|| self.choice(automaton, &edge, actions)),
             may_rest,
         })
     }
@@ -130,29 +164,39 @@ impl Solver<'_> {
     /// The markings of `within` from which a link leads into a set.
     fn across(&mut self, link: &Link, set: Set, within: Set) -> Computed {
         let within = self.reached.shop.forest.intersection(link.guard, within)?;
-        if link.steps.is_none() && set == self.reached.all {
+        if link.choice.is_none() && set == self.reached.all {
             return Ok(within);
         }
-        let moving = self.reached.before(set, link.steps.as_ref().unwrap_or(&self.all_steps), within)?;
+        let steps = link.choice.as_ref().map_or(&self.all_steps, |choice| &choice.steps);
+        let moving = self.reached.before(set, steps, within)?;
         let forest = &mut self.reached.shop.forest;
         let resting = forest.intersection(if link.may_rest { self.ended } else { EMPTY }, within)?;
         let resting = forest.intersection(resting, set)?;
         forest.union(moving, resting)
     }
 
-    /// For each state, its markings in `sets` from which one of the links leads into `sets`.
-    fn sources<'l>(&mut self, links: impl Iterator<Item = &'l Link>, sets: &[Set]) -> Computed<Vec<Set>> {
+    pub fn unions(&mut self, ours: &[Set], theirs: &[Set]) -> Computed<Vec<Set>> {
+        ours.iter().zip(theirs).map(|(&ours, &theirs)| self.reached.shop.forest.union(ours, theirs)).collect()
+    }
+
+    /// For each state, its markings in `within` from which one of the links leads into `sets`.
+    pub fn sources<'l>(
+        &mut self,
+        links: impl Iterator<Item = &'l Link>,
+        sets: &[Set],
+        within: &[Set],
+    ) -> Computed<Vec<Set>> {
         let mut found = vec![EMPTY; sets.len()];
         for link in links {
-            let more = self.across(link, sets[link.edge.target as usize], sets[link.source])?;
+            let more = self.across(link, sets[link.edge.target as usize], within[link.source])?;
             found[link.source] = self.reached.shop.forest.union(found[link.source], more)?;
         }
         Ok(found)
     }
 
     /// Adds to some sets all that leads into them by the links, without leaving `within`.
-    fn spread(&mut self, links: &[Link], mut sets: Vec<Set>, within: &[Set]) -> Computed<Vec<Set>> {
-        let is_loop = |link: &&Link| link.source == link.edge.target as usize && link.steps.is_none();
+    pub fn spread(&mut self, links: &[Link], mut sets: Vec<Set>, within: &[Set]) -> Computed<Vec<Set>> {
+        let is_loop = |link: &&Link| link.source == link.edge.target as usize && link.choice.is_none();
         let mut changed = (0..sets.len()).filter(|&state| sets[state] != EMPTY).collect_vec();
         while let Some(state) = changed.pop() {
             let (entering, forest) = (
@@ -180,33 +224,44 @@ impl Solver<'_> {
         Ok(sets)
     }
 
+    /// One for each fair binding.
+    pub fn demands(&mut self, automaton: &Automaton, links: &[Link]) -> Computed<Vec<Demand>> {
+        let (all, fairness) = (self.reached.all, self.meaning.fairness);
+        let demand = |fair: &Fair| {
+            let own = self.reached.steps(fair.actions.iter().copied(), true);
+            let narrowed = |link: &Link| {
+                let choice = Some(self.choice(automaton, &link.edge, fair.actions.iter().copied()));
+                Link { choice, may_rest: false, ..link.clone() }
+            };
+            let taking = links.iter().map(narrowed).collect();
+            Ok(Demand { enabled: self.reached.before(all, &own, all)?, taking })
+        };
+        fairness.iter().map(demand).collect()
+    }
+
     /// Markings from which the links lead to a fair cycle that keeps every promise, and all on such cycles.
     fn cycles(&mut self, automaton: &Automaton, links: &[Link]) -> Computed<Vec<Set>> {
-        let (all, mut sets) = (self.reached.all, vec![EMPTY; automaton.edges.len()]);
+        let mut sets = vec![EMPTY; automaton.edges.len()];
         for link in links {
             sets[link.source] = self.reached.shop.forest.union(sets[link.source], link.guard)?;
         }
-        let mut demands = Vec::new();
-        for fair in self.meaning.fairness {
-            let own = self.reached.steps(fair.actions.iter().copied(), true);
-            let narrowed = |link: &Link| {
-                let steps = Some(self.steps_of(automaton, &link.edge, fair.actions.iter().copied()));
-                Link { steps, may_rest: false, ..link.clone() }
-            };
-            let taking = links.iter().map(narrowed).collect_vec();
-            demands.push((fair.is_strong, self.reached.before(all, &own, all)?, taking));
-        }
+        let demands = self.demands(automaton, links)?;
         let promises = links.iter().fold(0, |all, link| all | link.edge.postpones);
         loop {
             let before = sets.clone();
-            sets = self.sources(links.iter(), &sets)?;
+            sets = self.sources(links.iter(), &sets, &sets)?;
             for promise in (0..u64::BITS).map(|bit| 1 << bit).filter(|bit| promises & bit != 0) {
-                let keeping =
-                    self.sources(links.iter().filter(|link| link.edge.postpones & promise == 0), &sets)?;
+                let keeping = self.sources(
+                    links.iter().filter(|link| link.edge.postpones & promise == 0),
+                    &sets,
+                    &sets,
+                )?;
                 sets = self.spread(links, keeping, &sets)?;
             }
-            for (is_strong, enabled, taking) in &demands {
-                let mut served = self.sources(taking.iter(), &sets)?;
+            for (Fair { is_strong, .. }, Demand { enabled, taking }) in
+                self.meaning.fairness.iter().zip(&demands)
+            {
+                let mut served = self.sources(taking.iter(), &sets, &sets)?;
                 if *is_strong {
                     served = self.spread(links, served, &sets)?;
                 }
@@ -222,13 +277,14 @@ impl Solver<'_> {
         }
     }
 
-    /// The markings from which some fair run satisfies a formula. With `only_initially`, the set is right
+    /// Finds the markings from which some fair run satisfies a formula. With `only_initially`, it is right
     /// only about the initial one.
-    fn some(&mut self, formula: FormulaId, only_initially: bool) -> Computed {
+    pub fn solve(&mut self, formula: FormulaId, only_initially: bool) -> Computed<Solution> {
         let automaton = Automaton::of(self.meaning.formulas, formula)
             .map_err(|stop| self.reached.shop.forest.halt(stop))?;
         let (components, all) = (automaton.components(), self.reached.all);
         let (everywhere, mut accepted) = (vec![all; components.len()], vec![EMPTY; components.len()]);
+        let (mut links, mut cycling) = (Vec::new(), accepted.clone());
         let is_left_at_once = only_initially && automaton.edges.iter().flatten().all(|edge| edge.target != 0);
         let start = if is_left_at_once { self.reached.shop.only(&self.reached.ground.initial) } else { all };
         for (component, is_accepting) in (0..).zip(automaton.accepting(&components)) {
@@ -248,16 +304,17 @@ impl Solver<'_> {
                     let link = self.link(&automaton, state, edge, guard)?;
                     let leaving = self.across(&link, accepted[target], all)?;
                     found[state] = self.reached.shop.forest.union(found[state], leaving)?;
+                    links.push(link);
                 }
             }
             if is_accepting {
-                for (found, cycling) in found.iter_mut().zip(self.cycles(&automaton, &inner)?) {
-                    *found = self.reached.shop.forest.union(*found, cycling)?;
-                }
+                let cycles = self.cycles(&automaton, &inner)?;
+                (found, cycling) = (self.unions(&found, &cycles)?, self.unions(&cycling, &cycles)?);
             }
             let found = self.spread(&inner, found, &everywhere)?;
             states.into_iter().for_each(|state| accepted[state] = found[state]);
+            links.extend(inner);
         }
-        Ok(accepted[0])
+        Ok(Solution { automaton, links, accepted, cycling })
     }
 }

@@ -22,6 +22,9 @@ use crate::{Packed, PackedOptions};
 
 /// How long a search with no time limit goes on once it is known that it cannot end.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// A net that grows without bound is nearly always found out within so many states.
+const STATES_TO_SEE_GROWTH: u64 = 1 << 17;
+const LEAST_STATE_BYTES: u64 = 12;
 const NO_STATE: StateId = StateId::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,6 +50,8 @@ pub struct Searched {
     probed: Vec<(GoalId, Aim, Expr)>,
     count: Option<GoalId>,
     classes: Option<GoalId>,
+    /// Whether the model has all the states of the net.
+    is_unreduced: bool,
 }
 
 impl Searched {
@@ -57,7 +62,7 @@ impl Searched {
 
     /// The classes are taken to be the states of the model.
     pub fn of(task: &Task, goals: impl IntoIterator<Item = GoalId>) -> Searched {
-        let mut searched = Searched { probed: Vec::new(), count: None, classes: None };
+        let mut searched = Searched { probed: Vec::new(), count: None, classes: None, is_unreduced: false };
         for goal in goals {
             match task.board.question(goal) {
                 Question::Reach(condition) => searched.probed.push((goal, Aim::Reach, condition.clone())),
@@ -89,7 +94,7 @@ impl Searched {
 
 /// Answers what it can of the board, on packed states.
 pub fn explore(net: &Arc<Net>, task: &Task, options: PackedOptions) -> Result<(), Stop> {
-    let searched = Searched::open_on(task);
+    let searched = Searched { is_unreduced: true, ..Searched::open_on(task) };
     if !searched.goals().any(|goal| task.board.is_required(goal)) {
         return Ok(());
     }
@@ -239,7 +244,21 @@ impl Search<'_, '_> {
 
     pub fn poll(&self) -> Result<(), Stop> {
         let is_needed = self.searched.goals().any(|goal| self.task.board.is_required(goal));
-        if is_needed { self.task.control.poll() } else { Err(Stop::NotNeeded) }
+        if is_needed && !self.is_hopeless() { self.task.control.poll() } else { Err(Stop::NotNeeded) }
+    }
+
+    /// Whether only a search of all states would tell anything, and another engine has found too many.
+    fn is_hopeless(&self) -> bool {
+        let Task { board, control, .. } = &self.task;
+        let fitting = || (control.resources().memory_limit() / LEAST_STATE_BYTES).min(StateId::MAX.into());
+        self.searched.is_unreduced
+            && control.states() > STATES_TO_SEE_GROWTH
+            && board.least_states.load(Relaxed) > fitting()
+            && !self
+                .searched
+                .probed
+                .iter()
+                .any(|(goal, aim, _)| *aim == Aim::Reach && board.is_required(*goal))
     }
 
     pub fn open_probes(&self) -> impl Iterator<Item = (usize, Aim)> {

@@ -1,5 +1,6 @@
 //! A place/transition net with inhibitors, resets, priorities and faults.
 
+use itertools::Itertools;
 use pnc_core::Jagged;
 use pnc_source::index_type;
 use smallvec::SmallVec;
@@ -248,6 +249,13 @@ impl Ground {
 
     pub fn actions(&self) -> impl DoubleEndedIterator<Item = (ActionId, Action<'_>)> + Clone {
         ActionId::up_to(self.action_count()).map(|id| (id, self.action(id)))
+    }
+
+    /// The actions that lead from a marking to a successor, in order.
+    pub fn firable(&self, marking: &[i64]) -> Vec<ActionId> {
+        let allowed = self.actions().filter(|(_, action)| action.is_allowed(marking));
+        let highest = allowed.max_set_by_key(|(_, action)| action.priority);
+        highest.into_iter().filter(|(_, action)| !action.faults).map(|(id, _)| id).collect()
     }
 
     pub fn has_priorities(&self) -> bool {

@@ -1,5 +1,6 @@
 //! The state equation, walks, stubborn sets and diagrams, by turns and on a net that is reduced for one aim.
 
+use std::convert::identity;
 use std::time::Duration;
 
 use pnc_core::{Control, Stop};
@@ -78,12 +79,10 @@ impl Case {
         if is_open() && 3 * problem.ground.size() < 2 * judge.unfolded.problem.ground.size() {
             let (control, judge) = (slice(2 * time), judge.named("reduced diagrams"));
             let mut explore = || {
-                let mut reached = match race {
-                    Some(race) => race.finish(&control)?,
-                    None => race.insert(symbolic::race(&judge, problem, &control)?).finish(&control)?,
-                };
+                let own = race.take().map_or_else(|| symbolic::race(&judge, problem, &control), Ok)?;
+                let mut reached = race.insert(own).finish(&control, &|_| {})?;
                 *race = None;
-                symbolic::decide_aim(&mut reached, problem, aim, &judge, &slice(8 * time))
+                symbolic::decide_aim(&mut reached, problem, aim, &judge, &identity, &slice(8 * time))
             };
             at_best(explore())?;
         }

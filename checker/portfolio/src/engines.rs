@@ -10,7 +10,7 @@ use pnc_net::{Net, Op};
 use crate::lanes::{Lane, Lanes};
 use crate::runs::Runs;
 use crate::unfolded::Unfolded;
-use crate::{Options, diving, skeleton, structural, symbolic, symmetric};
+use crate::{Options, counters, diving, skeleton, structural, symbolic, symmetric};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Engine {
@@ -19,16 +19,19 @@ pub enum Engine {
     Explicit,
     Symmetric,
     Diagrams,
+    /// Diagrams of the classes of states.
+    Counters,
     /// Walks, reductions and the state equation.
     Structural,
 }
 
 impl Engine {
-    const NAMED: [(&str, Engine); 5] = [
+    const NAMED: [(&str, Engine); 6] = [
         ("auto", Engine::Auto),
         ("explicit", Engine::Explicit),
         ("symmetric", Engine::Symmetric),
         ("diagrams", Engine::Diagrams),
+        ("counters", Engine::Counters),
         ("structural", Engine::Structural),
     ];
 
@@ -49,8 +52,9 @@ const CLASSES: Lane = lane(0, "symmetric", 6, true);
 const STATES: Lane = lane(1, "explicit", 2, true);
 const RUNS: Lane = lane(2, "explicit", 2, true);
 const DIAGRAMS: Lane = lane(3, "diagrams", 10, true);
-const STRUCTURAL: Lane = lane(4, "structural", 16, false);
-const DIVING: Lane = lane(5, "dive", 8, false);
+const COUNTERS: Lane = lane(4, "counters", 10, true);
+const STRUCTURAL: Lane = lane(5, "structural", 16, false);
+const DIVING: Lane = lane(6, "dive", 8, false);
 
 /// The explicit search gives the shortest traces and the same ones each time, so where traces are wanted
 /// it has a small model to itself.
@@ -87,13 +91,22 @@ pub(crate) fn run(net: &Arc<Net>, board: &Board, options: Options, control: &Con
         if uses(Engine::Explicit) && asks(true) {
             lanes.start(scope, RUNS, |task| Runs::open_on(task).search(net, task));
         }
-        if uses(Engine::Diagrams) || uses(Engine::Structural) {
+        if [Engine::Diagrams, Engine::Counters, Engine::Structural].into_iter().any(uses) {
             lanes.start(scope, DIAGRAMS, move |task| {
                 let skeleton = uses(Engine::Structural).then(|| skeleton::decide(net, task).ok()).flatten();
                 task.poll()?;
                 let made = Unfolded::new(net, task, &|expr| Some(expr.clone()))?;
                 skeleton.iter().for_each(|skeleton| made.inherit_bounds(skeleton));
                 let unfolded = unfolded.get_or_init(|| made);
+                if uses(Engine::Counters) && (asks(false) || options.engine == Engine::Counters) {
+                    let is_forced = options.engine == Engine::Counters;
+                    lanes.start(scope, COUNTERS, move |task| {
+                        match counters::decide(unfolded, task, is_forced) {
+                            Err(Stop::Beyond(_)) if !is_forced => Ok(()),
+                            ended => ended,
+                        }
+                    });
+                }
                 if uses(Engine::Structural) {
                     lanes.start(scope, STRUCTURAL, |task| structural::decide(unfolded, task, patience));
                 }

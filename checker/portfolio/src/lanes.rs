@@ -6,9 +6,6 @@ use std::time::{Duration, Instant};
 
 use pnc_core::{Board, Control, Stop, Task};
 
-/// The stack of a thread that compiles or checks. Only the part that is used takes memory.
-pub const STACK_BYTES: usize = 256 << 20;
-
 #[derive(Clone, Copy)]
 pub(crate) struct Lane {
     pub engine: &'static str,
@@ -86,10 +83,7 @@ impl<'a, 'b> Lanes<'a, 'b> {
             self.control.report(self.control.states().max(control.states()), 0);
             self.progress().stops.push((lane.rank, stop.unwrap_or(Stop::NotNeeded)));
         };
-        std::thread::Builder::new()
-            .stack_size(STACK_BYTES)
-            .spawn_scoped(scope, run)
-            .expect("a thread can be started");
+        pnc_core::spawn_deep(scope, run);
     }
 
     /// Why questions are still open.

@@ -4,6 +4,7 @@
 mod agenda;
 mod audit;
 mod case;
+mod counters;
 mod diving;
 mod engines;
 mod judge;
@@ -24,8 +25,8 @@ use pnc_core::{Board, Control};
 use pnc_net::{Expr, Net};
 
 pub use engines::Engine;
-pub use lanes::STACK_BYTES;
 pub use outcome::{Evidence, Outcome, Verdict};
+pub use pnc_core::STACK_BYTES;
 
 use crate::agenda::Agenda;
 

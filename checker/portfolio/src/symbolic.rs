@@ -1,17 +1,18 @@
 //! Answers the questions on decision diagrams.
 
+use std::convert::identity;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use pnc_core::{Control, Finding, GoalId, Question, Stop, Task};
-use pnc_diagrams::{Fair, Meaning, Race, Reached};
+use pnc_core::{Control, Finding, Question, Stop, Task};
+use pnc_diagrams::{Fair, Meaning, Race, Reached, Run};
 use pnc_ground::{ActionId, Aim, Problem, Referee};
-use pnc_net::{Expr, Firing};
+use pnc_net::{Expr, Firing, Witness};
 use pnc_temporal::Demand;
 
 use crate::judge::Judge;
-use crate::runs::Runs;
 use crate::slices::by_slices;
 use crate::unfolded::Unfolded;
 
@@ -30,24 +31,32 @@ fn patient(control: &Control) -> Control {
 
 /// Starts the search for the reachable markings of the judge's net.
 pub(crate) fn race(judge: &Judge, problem: &Problem, control: &Control) -> Result<Race, Stop> {
-    let invariants = pnc_structure::invariants(&problem.ground, &control.for_at_most(INVARIANT_PATIENCE))
-        .unwrap_or_default();
     let ranks = judge.unfolded.colour_ranks();
-    let hints = [judge.reduced.map_or_else(|| ranks.clone(), |reduced| reduced.kept(ranks.iter().copied()))];
-    Race::new(&problem.ground, &invariants, &hints, control)
+    let hint = judge.reduced.map_or_else(|| ranks.clone(), |reduced| reduced.kept(ranks.iter().copied()));
+    race_on(problem, vec![hint], control)
 }
 
+pub(crate) fn race_on(problem: &Problem, hints: Vec<Vec<u64>>, control: &Control) -> Result<Race, Stop> {
+    let invariants = pnc_structure::invariants(&problem.ground, &control.for_at_most(INVARIANT_PATIENCE));
+    Race::new(&problem.ground, invariants.unwrap_or_default(), hints, control)
+}
+
+/// `lift` takes a path of the problem's net to one of the judge's.
 pub(crate) fn decide_aim(
     reached: &mut Reached,
     problem: &Problem,
     aim: &Aim,
     judge: &Judge,
+    lift: &dyn Fn(Vec<ActionId>) -> Vec<ActionId>,
     control: &Control,
 ) -> Result<(), Stop> {
     let highest = reached.highest(&problem.circuit, &aim.ways, control)?;
     if let Some(score) = highest {
         judge.reached(aim.id, score, &mut || {
-            reached.path(&problem.circuit, aim.ways[0].condition, &patient(&judge.task.control)).ok()
+            reached
+                .path(&problem.circuit, aim.ways[0].condition, &patient(&judge.task.control))
+                .ok()
+                .map(lift)
         });
     }
     judge.bounded(aim.id, highest);
@@ -95,7 +104,8 @@ pub(crate) fn decide(unfolded: &Unfolded, task: &Task) -> Result<(), Stop> {
     let (reduced, problem) =
         smaller.as_ref().map_or((None, unfolded.spelt_out()), |(reduced, problem)| (Some(reduced), problem));
     let judge = Judge { reduced, ..judge };
-    let mut reached = race(&judge, problem, &task.control)?.finish(&task.control)?;
+    let progress = |magnitude: f64| _ = board.least_states.fetch_max(magnitude.exp() as u64, Relaxed);
+    let mut reached = race(&judge, problem, &task.control)?.finish(&task.control, &progress)?;
     let (conditions, fairness) = if reduced.is_none() {
         (unfolded.conditions_in(problem), fairness(unfolded))
     } else {
@@ -114,24 +124,20 @@ pub(crate) fn decide(unfolded: &Unfolded, task: &Task) -> Result<(), Stop> {
     by_slices(goals, task, |goal, Task { control, .. }| {
         if let Some(&formula) = runs.get(&goal) {
             let truth = reached.some_run(formula, &meaning, control)?;
-            settle_run(unfolded, goal, truth, task);
+            let run = (truth && board.wants_witness(goal))
+                .then(|| reached.run_of(formula, &meaning, &patient(&task.control)).ok());
+            let witness = run.flatten().map(|Run { actions, repeats_from, remarks }| Witness {
+                moves: unfolded.moves(&actions),
+                repeats_from,
+                remarks,
+            });
+            task.settle(goal, Finding::Truth(truth), witness);
         } else if Some(goal) == count {
             let (states, firings) = reached.count(control)?;
             task.settle(goal, Finding::Counts { states: states.into(), firings: Some(firings.into()) }, None);
         } else if let Ok(position) = problem.aims.binary_search_by_key(&aim_of[&goal], |aim| aim.id) {
-            decide_aim(&mut reached, problem, &problem.aims[position], &judge, control)?;
+            decide_aim(&mut reached, problem, &problem.aims[position], &judge, &identity, control)?;
         }
         Ok(())
     })
-}
-
-/// A diagram tells that there is a run, but not which. That is left to a search of the states.
-fn settle_run(unfolded: &Unfolded, goal: GoalId, truth: bool, task: &Task) {
-    let control = patient(&task.control);
-    let is_shown = truth
-        && task.board.wants_witness(goal)
-        && Runs::of(task, [goal]).search(&unfolded.unfolding.net, &Task { control, ..task.clone() }).is_ok();
-    if !is_shown {
-        task.settle(goal, Finding::Truth(truth), None);
-    }
 }

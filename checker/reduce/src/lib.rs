@@ -1,12 +1,14 @@
 //! Smaller unfolded nets with the same answers, and the way back from their runs to the net's own.
 
 mod agglomerate;
+mod counted;
 mod reduced;
 mod trim;
 
 use pnc_core::{Control, Stop};
 use pnc_ground::{Ground, Node, Problem};
 
+pub use counted::{Counted, Crowd};
 pub use reduced::Reduced;
 pub use trim::without_constants;
 

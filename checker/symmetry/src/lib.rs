@@ -18,6 +18,7 @@ mod invariance;
 mod labelling;
 mod lift;
 mod likeness;
+mod owners;
 mod points;
 mod quotient;
 mod representatives;

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cycles::{Cycles, Link};
 use crate::search::{Arc, Checker, Cursor, Found, Marks, Node};
-use crate::{Atom, Automaton, Demand, FormulaId, Graph, NO_STEP, Successor};
+use crate::{Atom, Automaton, Demand, Edge, FormulaId, Formulas, Graph, NO_STEP, Successor};
 
 /// A shorter path is looked for among so many nodes that the search itself had not seen.
 const DETOUR: usize = 100_000;
@@ -34,8 +34,7 @@ impl<G: Graph + ?Sized> Checker<'_, G> {
             })?;
             for (number, arc) in arcs.iter().enumerate() {
                 let is_last = number + 1 == arcs.len() && arc.successor.is_none();
-                let shown = self.remark_on(&automaton, arc, path.len(), is_last, &mut remarks);
-                pending = shown.filter(|_| is_last);
+                pending = self.formulas.remark_on(&automaton, &arc.edge, path.len(), is_last, &mut remarks);
                 path.extend(arc.successor);
             }
             let end = arcs.last().map_or(Some((start, 0)), Arc::target);
@@ -69,41 +68,6 @@ impl<G: Graph + ?Sized> Checker<'_, G> {
         Ok(None)
     }
 
-    /// Notes what an arc says of its state, where that is news: at the end, or as the automaton moves
-    /// on. Gives an inner formula that has a run from there.
-    fn remark_on(
-        &self,
-        automaton: &Automaton,
-        arc: &Arc,
-        after: usize,
-        is_last: bool,
-        remarks: &mut Vec<Remark>,
-    ) -> Option<FormulaId> {
-        let mut inner_run = None;
-        for (position, truth) in arc.edge.literals().filter(|_| is_last || arc.edge.postpones == u64::MAX) {
-            let atom = automaton.atoms[position];
-            let written = match self.formulas.atom(atom) {
-                Atom::State(condition) => Some((self.formulas.condition(*condition).clone(), false)),
-                Atom::Some(inner) => {
-                    inner_run = inner_run.or(truth.then_some(*inner));
-                    self.formulas.written(atom).cloned()
-                }
-                Atom::Step(_) => None,
-            };
-            let remark = written.map(|(formula, negated)| Remark { after, formula, truth: truth != negated });
-            let is_news = |remark: &Remark| {
-                remarks
-                    .iter()
-                    .rev()
-                    .find(|earlier| earlier.formula == remark.formula)
-                    .is_none_or(|earlier| earlier.truth != remark.truth)
-            };
-            let remark = remark.filter(is_news);
-            remarks.extend(remark);
-        }
-        inner_run
-    }
-
     /// The arcs to the sink or to one of the `entries`, whichever is nearer.
     fn shortest_path(
         &mut self,
@@ -135,6 +99,43 @@ impl<G: Graph + ?Sized> Checker<'_, G> {
             .collect_vec();
         arcs.reverse();
         Ok(arcs)
+    }
+}
+
+impl Formulas {
+    /// Notes what an edge says of its state, where that is news: at the end, or as the automaton moves
+    /// on. At the end, gives an inner formula that has a run from there.
+    pub fn remark_on(
+        &self,
+        automaton: &Automaton,
+        edge: &Edge,
+        after: usize,
+        is_last: bool,
+        remarks: &mut Vec<Remark>,
+    ) -> Option<FormulaId> {
+        let mut inner_run = None;
+        for (position, truth) in edge.literals().filter(|_| is_last || edge.postpones == u64::MAX) {
+            let atom = automaton.atoms[position];
+            let written = match self.atom(atom) {
+                Atom::State(condition) => Some((self.condition(*condition).clone(), false)),
+                Atom::Some(inner) => {
+                    inner_run = inner_run.or(truth.then_some(*inner));
+                    self.written(atom).cloned()
+                }
+                Atom::Step(_) => None,
+            };
+            let remark = written.map(|(formula, negated)| Remark { after, formula, truth: truth != negated });
+            let is_news = |remark: &Remark| {
+                remarks
+                    .iter()
+                    .rev()
+                    .find(|earlier| earlier.formula == remark.formula)
+                    .is_none_or(|earlier| earlier.truth != remark.truth)
+            };
+            let remark = remark.filter(is_news);
+            remarks.extend(remark);
+        }
+        inner_run.filter(|_| is_last)
     }
 }
 

@@ -26,6 +26,9 @@ pub const UNDECIDED: u8 = 3;
 pub const BROKEN: u8 = 4;
 
 fn main() -> ExitCode {
+    // The allocator turns huge pages off for the whole process, but the tables of states ask for them.
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(false);
     let usual_hook = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         usual_hook(panic);

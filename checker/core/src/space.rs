@@ -30,7 +30,9 @@ pub struct Numbered {
 
 impl Numbered {
     pub fn new(words: usize) -> Result<Numbered, Stop> {
-        Ok(Numbered { store: StateStore::new(words)?, count: 0, room: 0 })
+        let mut store = StateStore::new(words)?;
+        store.is_shared = false;
+        Ok(Numbered { store, count: 0, room: 0 })
     }
 
     pub fn count(&self) -> usize {

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use crate::region::prefetch;
 use crate::{Control, Recoder, Region, Stop};
@@ -21,6 +21,8 @@ pub struct StateStore {
     /// The table has `2^bits` slots, and so many bits of a slot hold a position.
     bits: u32,
     reserved: AtomicUsize,
+    /// Whether several threads may insert at once. One that is alone saves the compare-and-swap.
+    pub is_shared: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,14 +38,24 @@ const FIRST_BITS: u32 = 10;
 const QUICK_BITS: u32 = 18;
 
 fn capacity(bits: u32) -> usize {
-    (1 << bits) / 16 * 11
+    (1 << bits) / 4 * 3
+}
+
+/// Fills a slot that has just been seen empty, or tells what another thread has put there since.
+#[inline(always)]
+fn claim(slot: &AtomicU32, entry: u32, is_shared: bool) -> Result<(), u32> {
+    if is_shared {
+        return slot.compare_exchange(0, entry, Release, Acquire).map(drop);
+    }
+    slot.store(entry, Relaxed);
+    Ok(())
 }
 
 impl StateStore {
     pub fn new(words: usize) -> Result<StateStore, Stop> {
         let (arena, table) =
             (Region::zeroed(capacity(FIRST_BITS) * words * 8)?, Region::zeroed(4 << FIRST_BITS)?);
-        Ok(StateStore { words, arena, table, bits: FIRST_BITS, reserved: AtomicUsize::new(0) })
+        Ok(StateStore { words, arena, table, bits: FIRST_BITS, reserved: AtomicUsize::new(0), is_shared: true })
     }
 
     pub fn words(&self) -> usize {
@@ -119,8 +131,8 @@ impl StateStore {
                     .iter()
                     .zip(state)
                     .for_each(|(word, &value)| word.store(value, Relaxed));
-                match slots[at].compare_exchange(0, tag | (spare + 1), Release, Acquire) {
-                    Ok(_) => return Inserted::New(spare),
+                match claim(&slots[at], tag | (spare + 1), self.is_shared) {
+                    Ok(()) => return Inserted::New(spare),
                     Err(taken) => slot = taken,
                 }
             }
@@ -141,7 +153,7 @@ impl StateStore {
     /// Makes room for more. `live` are the positions that hold states.
     pub fn grow(&mut self, live: &[Range<StateId>], control: &Control) -> Result<(), Stop> {
         if self.bits == 32 {
-            return Err(Stop::beyond("the search passed the limit of 2.9 billion stored states"));
+            return Err(Stop::beyond("the search passed the limit of 3.2 billion stored states"));
         }
         control.ensure_room(4 << self.bits)?;
         self.bits += if self.bits < QUICK_BITS { 2 } else { 1 };
@@ -159,7 +171,7 @@ impl StateStore {
     ) -> Result<(), Stop> {
         control.ensure_room((self.reserved.load(Relaxed) * words * 8) as u64)?;
         let arena = Region::zeroed(capacity(self.bits) * words * 8)?;
-        in_parallel(live, PIECE, control, |ids| {
+        in_parallel(live, PIECE, control, |ids, _| {
             let (mut old, mut new) = (vec![0; self.words], vec![0; words]);
             for id in ids {
                 self.read::<0>(id, &mut old);
@@ -181,10 +193,10 @@ impl StateStore {
         // A page that is read before it is written faults twice, and the second time stops every core.
         const PAGE: usize = 1 << 10;
         let pages = 0..self.table.halves().len().div_ceil(PAGE) as StateId;
-        in_parallel(&[pages], 1 << 9, control, |pages| {
+        in_parallel(&[pages], 1 << 9, control, |pages, _| {
             pages.for_each(|page| self.table.halves()[page as usize * PAGE].store(0, Relaxed))
         })?;
-        in_parallel(live, PIECE, control, |ids| {
+        in_parallel(live, PIECE, control, |ids, is_shared| {
             let (mut state, mut hashes, slots) = (vec![0; self.words], [0; AHEAD], self.table.halves());
             for first in ids.clone().step_by(AHEAD) {
                 let batch = first..ids.end.min(first + AHEAD as StateId);
@@ -196,7 +208,7 @@ impl StateStore {
                 for (id, &hash) in batch.zip(&hashes) {
                     let ((mask, tag), mut at) = (self.mask_and_tag(hash), self.home(hash));
                     while slots[at].load(Relaxed) != 0
-                        || slots[at].compare_exchange(0, tag | (id + 1), Relaxed, Relaxed).is_err()
+                        || claim(&slots[at], tag | (id + 1), is_shared).is_err()
                     {
                         at = (at + 1) & mask as usize;
                     }
@@ -206,26 +218,27 @@ impl StateStore {
     }
 }
 
+/// `work` is also told whether other threads are at it.
 fn in_parallel(
     live: &[Range<StateId>],
     piece: StateId,
     control: &Control,
-    work: impl Fn(Range<StateId>) + Sync,
+    work: impl Fn(Range<StateId>, bool) + Sync,
 ) -> Result<(), Stop> {
     let cut = |ids: &Range<StateId>| {
         let end = ids.end;
         ids.clone().step_by(piece as usize).map(move |start| start..end.min(start.saturating_add(piece)))
     };
     let (pieces, next): (Vec<_>, _) = (live.iter().flat_map(cut).collect(), AtomicUsize::new(0));
+    let helpers =
+        (control.threads() - 1).min(live.iter().map(Range::len).sum::<usize>() / (2 * piece as usize));
     let run = || {
         while let Some(piece) = pieces.get(next.fetch_add(1, Relaxed)) {
             control.poll()?;
-            work(piece.clone());
+            work(piece.clone(), helpers > 0);
         }
         Ok(())
     };
-    let helpers =
-        (control.threads() - 1).min(live.iter().map(Range::len).sum::<usize>() / (2 * piece as usize));
     std::thread::scope(|scope| {
         let helpers: Vec<_> = (0..helpers).map(|_| scope.spawn(run)).collect();
         helpers

@@ -145,6 +145,7 @@ impl Search<'_, '_> {
         let mut spares = vec![Range::default()];
         loop {
             let threads = spares.len();
+            self.store.is_shared = threads > 1;
             std::thread::scope(|scope| {
                 let (own, others) = spares.split_first_mut().expect("there is a thread");
                 others

@@ -214,3 +214,24 @@ fn interpreted_routines_make_the_right_steps() {
 fn compiled_routines_make_the_right_steps() {
     for_seeds(60, rich_model, |text| same_steps(text, Tiering::AtOnce));
 }
+
+/// `loop` must fill `store` before `spend` can raise `far`, and `guarded` stops growing at its inhibitor.
+#[test]
+fn walks_find_the_places_that_grow_without_bound() {
+    let text = "scenario Pumps {
+        place first = 1; place second; place store; place far; place guarded; place once;
+        transition loop_ { read first; put store; }
+        transition go_on { take first; put second, once; }
+        transition spend { read second; take store, store, store; put far; }
+        transition guard { when count(guarded) < 50; put guarded; }
+        measure a: highest(count(far));
+        measure b: highest(count(guarded));
+        measure c: highest(count(once));
+    }";
+    let net = compile(text).unwrap();
+    let outcomes = decide(&net, &queries(&net), with_traces(Engine::Structural), 1);
+    let verdicts = outcomes.into_iter().skip(1).map(|outcome| outcome.verdict).take(3).collect_vec();
+    let far = net.place_ids().find(|&place| net.place_name(place) == "far").unwrap();
+    let value = |number: u64| Verdict::Value(Some(number.into()));
+    assert_eq!(verdicts, [Verdict::Unbounded(vec![far]), value(50), value(1)]);
+}

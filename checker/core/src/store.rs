@@ -55,7 +55,14 @@ impl StateStore {
     pub fn new(words: usize) -> Result<StateStore, Stop> {
         let (arena, table) =
             (Region::zeroed(capacity(FIRST_BITS) * words * 8)?, Region::zeroed(4 << FIRST_BITS)?);
-        Ok(StateStore { words, arena, table, bits: FIRST_BITS, reserved: AtomicUsize::new(0), is_shared: true })
+        Ok(StateStore {
+            words,
+            arena,
+            table,
+            bits: FIRST_BITS,
+            reserved: AtomicUsize::new(0),
+            is_shared: true,
+        })
     }
 
     pub fn words(&self) -> usize {

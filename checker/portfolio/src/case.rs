@@ -72,6 +72,10 @@ impl Case {
             return Ok(());
         }
         at_best(keep_walking(walker, is_open, &judge, &slice(time)))?;
+        if is_open() && judge.may_be_unbounded(aim.id) {
+            let cells = pnc_walk::pumped(&problem.ground, aim, seed, &slice(time));
+            at_best(cells.map(|cells| judge.named("walk").unbounded(aim.id, &cells)))?;
+        }
         if is_open() {
             at_best(search(stubborn, problem, walker, &judge.named("stubborn sets"), &slice(time)))?;
         }

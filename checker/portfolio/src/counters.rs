@@ -19,10 +19,11 @@ pub(crate) fn decide(unfolded: &Unfolded, task: &Task, is_forced: bool) -> Resul
     if !is_forced && !reduction.pays() {
         return Ok(());
     }
-    let tokens = unfolded.exact.kept(unfolding.ground.cells().map(|cell| unfolding.origin(cell)));
     let cells = |member: Vec<usize>| member.into_iter().map(CellId::at).collect();
-    let crowds =
-        reduction.crowds(tokens.into_iter()).into_iter().map(|crowd| crowd.into_iter().map(cells).collect());
+    let crowds = reduction
+        .crowds(unfolded.tokens().into_iter())
+        .into_iter()
+        .map(|crowd| crowd.into_iter().map(cells).collect());
     let counted = Counted::new(other, crowds.collect(), &task.control)?;
     if !is_forced && 2 * counted.ground.cell_count() > other.cell_count() {
         return Ok(());

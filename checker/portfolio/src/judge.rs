@@ -1,7 +1,8 @@
 //! Takes the scores that an engine finds on the unfolded net back to the board.
 
-use pnc_core::{Finding, Task};
-use pnc_ground::{ActionId, AimId, Referee};
+use itertools::Itertools;
+use pnc_core::{Finding, Question, Task};
+use pnc_ground::{ActionId, AimId, CellId, Referee};
 use pnc_net::Witness;
 use pnc_reduce::Reduced;
 
@@ -29,6 +30,25 @@ impl Judge<'_, '_> {
             path = pnc_walk::shortened(self.unfolded.problem.only(|own| own == aim), path);
         }
         Witness { moves: self.unfolded.moves(&path), ..Witness::default() }
+    }
+
+    /// Whether it asks for a highest value, and no bound on that is known.
+    pub fn may_be_unbounded(&self, aim: AimId) -> bool {
+        let asked = self.unfolded.goal_of(aim).map(|goal| self.task.board.question(goal));
+        matches!(asked, Some(Question::Extreme { highest: true, .. }))
+            && self.unfolded.score(aim).bound.is_none()
+    }
+
+    /// The score and the number of states have no bound, since these cells have none.
+    pub fn unbounded(&self, aim: AimId, cells: &[CellId]) {
+        let tokens = self.unfolded.tokens();
+        let tokens =
+            self.reduced.map_or_else(|| tokens.clone(), |reduced| reduced.kept(tokens.iter().copied()));
+        let places = cells.iter().map(|cell| tokens[cell.index()].0).sorted_unstable().dedup().collect_vec();
+        let counts = self.task.board.open_goals().filter(|(_, question)| **question == Question::Count);
+        for goal in counts.map(|(goal, _)| goal).chain(self.unfolded.goal_of(aim)) {
+            self.task.settle(goal, Finding::Unbounded(places.clone()), None);
+        }
     }
 
     fn conclude(&self, aim: AimId, Score { best, bound }: Score) {

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use pnc_core::{Control, GoalId, Question, Stop, Task};
 use pnc_ground::{ActionId, Aim, AimId, Grounder, Lit, Objective, Problem, Unfolding, unfold};
-use pnc_net::{Expr, Move, Net};
+use pnc_net::{Expr, Move, Net, PlaceId};
 use pnc_reduce::Reduced;
 
 use crate::runs::Runs;
@@ -144,13 +144,18 @@ impl Unfolded {
         self.unfolding.moves(self.exact.run(actions))
     }
 
+    /// For each cell, its place and the number of its colour.
+    pub fn tokens(&self) -> Vec<(PlaceId, u64)> {
+        self.exact.kept(self.unfolding.ground.cells().map(|cell| self.unfolding.origin(cell)))
+    }
+
     /// For each cell, how far its colour is along its type. Like colours of different places often belong together.
     pub fn colour_ranks(&self) -> Vec<u64> {
-        self.exact.kept(self.unfolding.ground.cells().map(|cell| {
-            let (place, colour) = self.unfolding.origin(cell);
-            ((u128::from(colour) << 40) / u128::from(self.unfolding.net.place(place).ty.finite_size().max(1)))
-                as u64
-        }))
+        let size = |place| u128::from(self.unfolding.net.place(place).ty.finite_size().max(1));
+        self.tokens()
+            .into_iter()
+            .map(|(place, colour)| ((u128::from(colour) << 40) / size(place)) as u64)
+            .collect()
     }
 
     /// A smaller net for some of the aims.

@@ -1,6 +1,7 @@
 //! Looks for runs by playing them, on a token game that follows the conditions as it goes.
 
 mod game;
+mod pump;
 mod shorten;
 mod stubborn;
 mod tour;
@@ -8,6 +9,7 @@ mod visited;
 mod walker;
 mod wishes;
 
+pub use pump::pumped;
 pub use shorten::shortened;
 pub use stubborn::Stubborn;
 pub use tour::Tour;

@@ -77,6 +77,14 @@ fn an_edit_checks_the_item_and_its_users_only() {
 }
 
 #[test]
+fn an_item_that_is_taken_out_and_put_back_is_read_anew() {
+    let mut project = Project::analysed();
+    assert_eq!(project.edit("parts.pns", "module Other { place idle = 5; }").1.len(), 1);
+    let back = PARTS.replace("= SIZE", "= SIZF");
+    assert_eq!(project.edit("parts.pns", &back).1, ["2: there is no `SIZF` here"]);
+}
+
+#[test]
 fn a_message_moves_with_its_item_and_is_not_found_again() {
     let (mut project, parts) = (Project::analysed(), PARTS.replace("= 5", "= five"));
     assert_eq!(project.edit("parts.pns", &parts).1, ["3: there is no `five` here"]);
@@ -89,4 +97,31 @@ fn a_missing_import_is_found_once_it_appears() {
     let mut project = Project::analysed();
     assert_eq!(project.edit("model.pns", &MODEL.replace("parts", "later")).1.len(), 1);
     assert_eq!(project.edit("later.pns", PARTS).1, [""; 0]);
+}
+
+#[test]
+fn an_edited_text_is_cut_into_the_same_items_as_a_new_one() {
+    let pieces = "module M { place p; }\n|const A = 1;|pub |const|type\n|fn f() -> enum { A } round up { A }\n|{|}|\
+        ;|\n|\n|\r\n|\"|`|// |x |real (|0..1|\u{e9}|use a::{b};\n|\nconst B |                                  ";
+    let pieces = pieces.split('|').collect_vec();
+    for seed in 0..300 {
+        let (mut random, mut outline) = (fastrand::Rng::with_seed(seed), pnc_syntax::Outline::default());
+        let mut text: String = (0..150).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let mut known: Vec<String> = Vec::new();
+        for _ in 0..60 {
+            let start = text.floor_char_boundary(random.usize(..=text.len()));
+            let end = text.floor_char_boundary(start + [0, 0, 1, 5, 100][random.usize(..5)]);
+            let typed: String =
+                (0..random.usize(..5)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+            text.replace_range(start..end, &typed);
+            let (items, mended) = outline.items_of(text.as_str().into());
+            assert_eq!(items, pnc_syntax::split_items(&text), "seed {seed}");
+            let now = items.iter().map(|item| text[item.bytes.clone()].to_owned()).collect_vec();
+            assert!(
+                known.starts_with(&now[..mended.start]) && known.ends_with(&now[mended.end..]),
+                "seed {seed}"
+            );
+            known = now;
+        }
+    }
 }

@@ -6,12 +6,15 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use indexmap::IndexMap;
 use pnc_net::Name;
 use pnc_source::{Code, Diagnostic, SourceFile, Sources, Span, UnitId};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use pnc_syntax::{Item, Outline};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use salsa::{Durability, Setter};
+
+use crate::units::Declaration;
 
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
 const MAX_XML_BYTES: u64 = 2 << 30;
-/// While only buffers are edited, what depends on other files alone is not even looked at again.
+/// While only buffers are edited, what depends on no edited item is not even looked at again.
 const ON_DISK: Durability = Durability::MEDIUM;
 
 #[salsa::input(debug)]
@@ -31,6 +34,19 @@ pub struct Unit {
     #[returns(copy)]
     pub file: File,
     pub(crate) key: UnitKey,
+    /// Empty for a whole file, and for an item that has been edited away.
+    #[returns(deref)]
+    pub(crate) item_text: String,
+}
+
+/// How a PNS file is cut into items. As an input, it spares an edit from asking each item if it changed.
+#[salsa::input]
+pub struct Cut {
+    #[returns(deref)]
+    pub(crate) items: Vec<Item>,
+    /// One for each item.
+    #[returns(deref)]
+    pub(crate) declarations: Vec<Declaration>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -43,7 +59,8 @@ pub enum UnitKey {
 #[salsa::db]
 pub trait Db: salsa::Database {
     fn file(&self, path: &Path) -> File;
-    fn unit(&self, file: File, key: UnitKey) -> Unit;
+    fn cut(&self, file: File) -> Cut;
+    fn whole(&self, file: File) -> Unit;
     fn unit_of(&self, span: Span) -> Option<Unit>;
 }
 
@@ -52,6 +69,7 @@ struct Registry {
     files: FxHashMap<PathBuf, File>,
     /// In the order of their numbers.
     units: IndexMap<(File, UnitKey), Unit, FxBuildHasher>,
+    cuts: FxHashMap<File, (Cut, Outline)>,
 }
 
 /// A clone shares all results with the original, and may be used on another thread.
@@ -76,12 +94,19 @@ impl Db for Database {
             .or_insert_with_key(|path| File::builder(path.clone(), read(path)).durability(ON_DISK).new(self))
     }
 
-    fn unit(&self, file: File, key: UnitKey) -> Unit {
-        let units = &mut self.registry().units;
-        let id = UnitId::at(units.len() + 1);
-        *units
-            .entry((file, key.clone()))
-            .or_insert_with(|| Unit::builder(id, file, key).durability(Durability::HIGH).new(self))
+    fn cut(&self, file: File) -> Cut {
+        if let Some((cut, _)) = self.registry().cuts.get(&file) {
+            return *cut;
+        }
+        let mut outline = Outline::default();
+        let items = outline.items_of(file.contents(self).clone().unwrap_or_default()).0.to_vec();
+        let declarations = self.declare(file, &items);
+        let cut = Cut::builder(items, declarations).durability(ON_DISK).new(self);
+        self.registry().cuts.entry(file).or_insert((cut, outline)).0
+    }
+
+    fn whole(&self, file: File) -> Unit {
+        self.unit(file, UnitKey::Whole, "")
     }
 
     fn unit_of(&self, span: Span) -> Option<Unit> {
@@ -99,10 +124,60 @@ impl Database {
         self.registry.lock().expect("nothing panics while it holds the registry")
     }
 
+    /// `text` counts only if the unit is new.
+    fn unit(&self, file: File, key: UnitKey, text: &str) -> Unit {
+        let units = &mut self.registry().units;
+        let id = UnitId::at(units.len() + 1);
+        *units.entry((file, key.clone())).or_insert_with(|| {
+            let unit = Unit::builder(id, file, key, text.into()).durability(Durability::HIGH);
+            unit.item_text_durability(ON_DISK).new(self)
+        })
+    }
+
+    fn declare(&self, file: File, items: &[Item]) -> Vec<Declaration> {
+        let (text, mut earlier) = (file.text(self), FxHashMap::<&Name, u32>::default());
+        let declarations = items.iter().map(|item| {
+            let nth = *earlier.entry(&item.name).and_modify(|count| *count += 1).or_default();
+            let unit = self.unit(file, UnitKey::Item(item.name.clone(), nth), &text[item.bytes.clone()]);
+            let span = Span::new(unit.id(self), item.name_in_item());
+            Declaration { unit, keyword: item.keyword, name: item.name.clone(), span }
+        });
+        declarations.collect()
+    }
+
+    /// Brings a file's items up to date with its text, if they have been asked for.
+    fn cut_again(&mut self, file: File, durability: Durability) {
+        let Some((cut, mut outline)) = self.registry().cuts.remove(&file) else { return };
+        let text = file.contents(self).clone().unwrap_or_default();
+        let (items, mut suspects) = outline.items_of(text.clone());
+        let items = items.to_vec();
+        self.registry().cuts.insert(file, (cut, outline));
+        let before = cut.items(self).iter().map(|item| (item.keyword, &item.name, item.name_in_item()));
+        let mut changes: Vec<(Unit, &str)> = Vec::new();
+        if !before.eq(items.iter().map(|item| (item.keyword, &item.name, item.name_in_item()))) {
+            let declarations = self.declare(file, &items);
+            // Among items of one name, each may have become another.
+            suspects = 0..items.len();
+            let left: FxHashSet<Unit> = declarations.iter().map(|declared| declared.unit).collect();
+            let before = cut.set_declarations(self).with_durability(ON_DISK).to(declarations);
+            changes.extend(before.iter().filter(|it| !left.contains(&it.unit)).map(|it| (it.unit, "")));
+        }
+        let now = suspects.map(|at| (cut.declarations(self)[at].unit, &text[items[at].bytes.clone()]));
+        changes.extend(now.filter(|(unit, text)| unit.item_text(self) != *text));
+        for (unit, text) in changes {
+            unit.set_item_text(self).with_durability(durability).to(text.into());
+        }
+        cut.set_items(self).with_durability(durability).to(items);
+    }
+
     /// Gives a file this text instead of what is on disk. With none, it is read again.
     pub fn set_text(&mut self, path: &Path, text: Option<&str>) -> File {
         let file = self.file(path);
         self.set_contents(file, text);
+        if text.is_some() {
+            // A query that had it cut would depend on all of its text.
+            self.cut(file);
+        }
         file
     }
 
@@ -112,12 +187,13 @@ impl Database {
         if *file.contents(self) != contents {
             let durability = if text.is_some() { Durability::LOW } else { ON_DISK };
             drop(file.set_contents(self).with_durability(durability).to(contents));
+            self.cut_again(file, durability);
         }
     }
 
     /// Text from the command line, as a unit that messages can point into.
     pub fn snippet(&self, title: &str, text: &str) -> Unit {
-        self.unit(File::new(self, title.into(), Ok(text.into())), UnitKey::Whole)
+        self.whole(File::new(self, title.into(), Ok(text.into())))
     }
 
     /// The files that have been asked for so far, whether or not they exist.
@@ -209,6 +285,6 @@ impl File {
     }
 
     pub fn whole(self, db: &dyn Db) -> Unit {
-        db.unit(self, UnitKey::Whole)
+        db.whole(self)
     }
 }

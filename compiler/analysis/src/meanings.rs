@@ -109,7 +109,7 @@ impl Unit {
 impl File {
     /// Its top-level items, in order.
     pub fn items(self, db: &dyn Db) -> impl Iterator<Item = (Unit, &pnc_syntax::Item)> {
-        units::items(db, self).iter().map(|(unit, item)| (*unit, item))
+        units::declarations(db, self).iter().map(|declared| declared.unit).zip(db.cut(self).items(db))
     }
 
     /// Itself, and all that it imports, directly or not.

@@ -63,9 +63,10 @@ impl SourceFile {
 
     pub fn line_starts(&self) -> &[usize] {
         self.line_starts.get_or_init(|| {
-            let ends =
-                self.text.match_indices(['\n', '\r']).filter(|(at, _)| !self.text[*at..].starts_with("\r\n"));
-            std::iter::once(0).chain(ends.map(|(at, _)| at + 1)).collect()
+            let bytes = self.text.as_bytes();
+            let is_last = |at: &usize| bytes[*at] == b'\n' || bytes.get(at + 1) != Some(&b'\n');
+            let ends = memchr::memchr2_iter(b'\n', b'\r', bytes).filter(is_last);
+            std::iter::once(0).chain(ends.map(|at| at + 1)).collect()
         })
     }
 

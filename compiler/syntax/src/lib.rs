@@ -9,7 +9,7 @@ mod messages;
 mod parse;
 mod token;
 
-pub use items::{Item, documentation, split_items};
+pub use items::{Item, Outline, documentation, split_items};
 pub use parse::{Parsed, parse_expression, parse_item};
 pub use token::{Token, as_name, lex};
 

@@ -164,7 +164,7 @@ pub fn lex(text: &str) -> Vec<(Token, Range<usize>)> {
     let mut tokens: Vec<(Token, Range<usize>)> = Vec::new();
     for (token, bytes) in Token::lexer(text).spanned() {
         let mut token = token.unwrap_or(Token::Unknown);
-        if token == Token::Identifier {
+        if token == Token::Identifier && text.as_bytes()[bytes.start].is_ascii_lowercase() {
             let word = &text[bytes.clone()];
             let keyword = find(Token::RESERVED, word).map(Token::Reserved);
             token = keyword.or_else(|| find(Token::CONTEXTUAL, word).map(Token::Contextual)).unwrap_or(token);

@@ -115,6 +115,9 @@ pub struct Verify {
     /// Which traces to print as text
     #[arg(long, value_enum, default_value_t)]
     pub traces: Traces,
+    /// Verify again whenever one of the model's files changes, until Ctrl-C
+    #[arg(long)]
+    pub watch: bool,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]

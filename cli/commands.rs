@@ -9,10 +9,11 @@ use pnc_driver::{Campaign, Database, Job, Limits, Loaded, Options, Request, Reso
 
 use crate::arguments::{Command, Format, Mcc, Output, Traces};
 use crate::supervise::supervise;
-use crate::{BAD_INPUT, UNDECIDED, diagnostics, notes, output, results};
+use crate::{BAD_INPUT, UNDECIDED, diagnostics, notes, output, results, watch};
 
 pub fn run(command: Command) -> io::Result<u8> {
     match command {
+        Command::Verify(verify) if verify.watch && !watch::is_round() => watch::run(&verify.inputs.files),
         Command::Verify(verify) => {
             let request = Request { only: verify.only, checks: verify.checks, ..verify.inputs.request(true) };
             let traces = verify.traces != Traces::None || verify.output.format == Format::Json;
@@ -77,10 +78,12 @@ fn report(
     };
     let request = Request { threads: limits.threads, ..request };
     let (campaign, format) = (Arc::new(Campaign::new(Resources::new(limits))), to.format);
+    crate::progress::stream(&campaign);
     let (reader, target) = (ManuallyDrop::new(Database::default()), destination.clone());
     let db = Database::clone(&reader);
     supervise(&campaign, move |campaign| {
         let loaded = load(&db, request, format);
+        watch::join(&db, &campaign.resources);
         campaign.record(&loaded);
         if let Some((job, options)) = job.filter(|_| target.spares(&db.files_read()).is_ok()) {
             campaign.run(&db, &loaded, job, options);

@@ -7,11 +7,13 @@ mod exchange;
 mod format;
 mod notes;
 mod output;
+mod progress;
 mod results;
 mod structure;
 mod supervise;
 mod table;
 mod traces;
+mod watch;
 
 use std::process::ExitCode;
 

@@ -13,6 +13,8 @@ mod tell;
 mod unused;
 mod vacuity;
 
+pub use pnc_analysis::Db;
+
 pub use campaign::{Campaign, Job};
 pub use contest::{Examination, examine};
 pub use exchange::{Selection, build, import};

@@ -116,7 +116,9 @@ export class Explorer implements vscode.Disposable {
       cancellable: true,
     };
     const request = new vscode.TestRunRequest([item]);
-    const [failure] = await vscode.window.withProgress(progress, (_, token) => this.run(request, token));
+    const [failure] = await vscode.window.withProgress(progress, (shown, token) =>
+      this.run(request, token, (message) => shown.report({ message })),
+    );
     if (failure !== undefined) {
       // A notification would turn brackets in the model's names into links.
       void vscode.window.showErrorMessage(`pnc did not verify it: ${failure.replaceAll("](", "] (")}`);
@@ -124,7 +126,11 @@ export class Explorer implements vscode.Disposable {
   }
 
   /** Gives the reasons of the runs that came to no results. */
-  private async run(request: vscode.TestRunRequest, token: vscode.CancellationToken): Promise<string[]> {
+  private async run(
+    request: vscode.TestRunRequest,
+    token: vscode.CancellationToken,
+    onProgress?: (message: string) => void,
+  ): Promise<string[]> {
     const [run, stop, failures] = [
       this.controller.createTestRun(request),
       new AbortController(),
@@ -142,7 +148,7 @@ export class Explorer implements vscode.Disposable {
       }
       run.started(item);
       try {
-        const entries = await this.ledger.run(selection, stop.signal);
+        const entries = await this.ledger.run(selection, stop.signal, onProgress);
         this.record(run, selection, entries);
         // It takes its state from what is under it.
         if (item.children.size > 0) {

@@ -102,14 +102,18 @@ export class Ledger implements vscode.Disposable {
   }
 
   /** Saves the model, verifies it, and gives the new results. */
-  async run(selection: Selection, stop: AbortSignal): Promise<Entry[]> {
+  async run(
+    selection: Selection,
+    stop: AbortSignal,
+    onProgress?: (message: string) => void,
+  ): Promise<Entry[]> {
     const program = this.program();
     if (program === undefined) {
       throw new Error("pnc was not found");
     }
     await this.save();
     const [since, folder] = [performance.now(), path.dirname(selection.file)];
-    const report = await verify(program, selection, AbortSignal.any([stop, this.ending.signal]));
+    const report = await verify(program, selection, AbortSignal.any([stop, this.ending.signal]), onProgress);
     const failure = failureOf(report);
     if (failure !== undefined) {
       throw new Error(failure);

@@ -3,7 +3,8 @@
 import { spawn } from "node:child_process";
 import { accessSync, constants, statSync } from "node:fs";
 import * as path from "node:path";
-import type { Report } from "./report";
+import { createInterface } from "node:readline";
+import { worded, type Progress, type Report } from "./report";
 
 function isProgram(file: string): boolean {
   try {
@@ -38,16 +39,27 @@ export function verify(
   program: string,
   { file, scenario, only }: Selection,
   stop: AbortSignal,
+  onProgress?: (message: string) => void,
 ): Promise<Report> {
   const options = [
     "--format=json",
     `--scenario=${scenario}`,
     ...(only === undefined ? [] : [`--only=${only}`]),
   ];
-  const child = spawn(program, ["verify", ...options, "--", file], { cwd: path.dirname(file), signal: stop });
+  const child = spawn(program, ["verify", ...options, "--", file], {
+    cwd: path.dirname(file),
+    env: { ...process.env, PNC_PROGRESS: "json" },
+    signal: stop,
+  });
   let [out, err] = ["", ""];
   child.stdout.setEncoding("utf8").on("data", (text: string) => (out += text));
-  child.stderr.setEncoding("utf8").on("data", (text: string) => (err += text));
+  createInterface(child.stderr).on("line", (line) => {
+    if (/^\{"seconds".*\}$/.test(line)) {
+      onProgress?.(worded(JSON.parse(line) as Progress));
+    } else {
+      err += `${line}\n`;
+    }
+  });
   child.on("error", (cause) => (err += stop.aborted ? "the run was cancelled" : cause.message));
   return new Promise((resolve, reject) => {
     child.on("close", () => {

@@ -60,6 +60,18 @@ export interface Report {
   unfinished?: string;
 }
 
+export interface Progress {
+  seconds: number;
+  states: number;
+  finished: number;
+  variations: number;
+}
+
+export function worded({ seconds, states, finished, variations }: Progress): string {
+  const share = variations > 1 ? `${finished} of ${variations} variations, ` : "";
+  return `${seconds} s, ${share}${states.toLocaleString("en")} states`;
+}
+
 /** One property in one variation. */
 export interface Result extends Outcome {
   variation: string;

@@ -152,7 +152,7 @@ void test("an error is typed and fixed, and the model is verified and its trace 
     await verify();
     const cancel = page.locator(".notification-toast").getByRole("button", { name: "Cancel" });
     await cancel.waitFor();
-    await page.waitForTimeout(2000);
+    await page.locator(".notification-toast", { hasText: /[2-9] s, .* states/ }).waitFor();
     await cancel.click();
     await lens("unknown").first().waitFor();
   });

@@ -1,5 +1,6 @@
 """The language server's CPU time for an edit in a workspace of 20,000 lines, and its memory. Linux only."""
 
+import itertools
 import json
 import statistics
 import subprocess
@@ -89,7 +90,7 @@ def workspace(folder: Path, files: int) -> Path:
     return folder / "main.pns"
 
 
-def measure(program: Path, folder: Path, files: int, edits: int) -> None:
+def measure(program: Path, folder: Path, files: int, edits: int, is_wrong: bool) -> None:
     main, edited = workspace(folder, files), folder / "parts0.pns"
     server = Server(program, folder)
     server.change("didOpen", main, main.read_text())
@@ -98,10 +99,10 @@ def measure(program: Path, folder: Path, files: int, edits: int) -> None:
     cursor = {"textDocument": {"uri": edited.as_uri()}, "position": {"line": 7, "character": 14}}
     diagnostics, completion, memory = [], [], []
     for edit in range(1, edits + 1):
-        start = server.milliseconds()
-        server.replace(edited, 7, f"        when cell < {edit} and not at(lane, cell + 1);")
+        start, bound = server.milliseconds(), f"unknown{edit}" if is_wrong else edit
+        server.replace(edited, 7, f"        when cell < {bound} and not at(lane, cell + 1);")
         middle = server.milliseconds()
-        assert any(item["label"] == "cell" for item in server.ask("textDocument/completion", cursor))
+        assert any(item["label"] == "cell" for item in server.ask("textDocument/completion", cursor)["items"])
         diagnostics.append(middle - start)
         completion.append(server.milliseconds() - middle)
         if edit in (100, edits):
@@ -109,11 +110,12 @@ def measure(program: Path, folder: Path, files: int, edits: int) -> None:
     server.process.kill()
     server.process.wait()
     times = [cold, statistics.median(diagnostics), statistics.median(completion)]
-    row(files, *(f"{time:.1f} ms" for time in times), f"1/{cold / sum(times[1:]):.0f}", ", ".join(memory))
+    kind, share = "an error" if is_wrong else "none", f"1/{cold / sum(times[1:]):.0f}"
+    row(files, kind, *(f"{time:.1f} ms" for time in times), share, ", ".join(memory))
 
 
 def run(program: Path = PNC) -> None:
-    heading("Files", "Cold", "Diagnostics", "Completion", "Both, of cold", "Memory")
-    for files, edits in ((100, 10_000), (1, 200)):
+    heading("Files", "Finding", "Cold", "Diagnostics", "Completion", "Both, of cold", "Memory")
+    for files, is_wrong in itertools.product((100, 1), (False, True)):
         with tempfile.TemporaryDirectory() as folder:
-            measure(program, Path(folder), files, edits)
+            measure(program, Path(folder), files, 200 if is_wrong else 10_000, is_wrong)

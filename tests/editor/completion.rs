@@ -7,7 +7,7 @@ use super::client::{list, text};
 use super::{NONE, editor};
 
 fn items(marked: &str) -> Vec<Value> {
-    list(&editor().ask_at("completion", &format!("use parts::*;\n{marked}"))).into()
+    list(&editor().ask_at("completion", &format!("use parts::*;\n{marked}"))["items"]).into()
 }
 
 fn offered(marked: &str) -> Vec<String> {
@@ -63,6 +63,32 @@ fn a_param_is_offered_the_modules_that_have_its_interface() {
 }
 
 #[test]
+fn each_statement_is_offered_its_own_kind_of_name() {
+    assert_eq!(in_scenario("transition t {} expand t into $0"), ["b", "p", "t"]);
+    assert_eq!(in_scenario("transition t { for each $0 }"), ["b", "p", "own"]);
+    assert_eq!(in_scenario("transition t {} check c: enabled($0")[0], "t");
+    assert_eq!(in_scenario("place q: (bool, $0")[..3], ["Lane", "Speed", "Spot"]);
+    assert_eq!(offered("module M: $0 {}"), ["Gate"]);
+    assert_eq!(offered("param n: int = 1;\nconst A = 1;\nscenario S { vary $0 }"), ["n"]);
+    assert_eq!(offered("fn f(v: Speed) -> Speed round $0 { v }"), ["up", "down", "nearest"]);
+    for rest in ["$0", "$0)", "lane: Ramp, c$0: 1)"] {
+        assert_eq!(offered(&format!("fn f(s: Spot) -> Spot {{ s with ({rest} }}")), ["lane", "cell"]);
+    }
+}
+
+#[test]
+fn of_very_many_names_those_that_match_are_offered() {
+    let modules = (0..300).map(|number| format!("module Part{number} {{}}\n")).join("");
+    let mut editor = editor();
+    let found = editor.ask_at("completion", &format!("{modules}scenario S {{ instance p = p29$0 }}"));
+    let labels = list(&found["items"]).iter().map(|item| text(&item["label"])).collect_vec();
+    assert_eq!(labels[..4], ["Part29", "Part129", "Part209", "Part219"]);
+    assert_eq!((labels.len(), &found["isIncomplete"]), (21, &json!(true)));
+    let found = offered(&format!("{modules}module M {{ transition t(x: bool) {{ when $0 }} }}"));
+    assert!(found.contains(&"x".into()) && !found.contains(&"Part1".into()));
+}
+
+#[test]
 fn imports_statements_and_comments() {
     assert_eq!(offered("use $0"), ["parts"]);
     assert_eq!(
@@ -72,6 +98,10 @@ fn imports_statements_and_comments() {
     assert_eq!(offered("mod$0")[..3], ["use", "param", "module"]);
     assert_eq!(offered("module M { if true { pub $0 } }")[..2], ["place", "transition"]);
     assert_eq!(offered("module M { transition t { if true {} $0 } }")[..2], ["take", "put"]);
+    assert_eq!(offered("component C { run { loop {} } $0 }")[..2], ["var", "invariant"]);
+    assert_eq!(offered("component C { run { select { when true { if true { $0 } } } } }")[0], "return");
+    assert_eq!(offered("component C { run { automaton { state A { $0 } } } }"), ["when", "receive"]);
+    assert_eq!(offered("test t of C(1) { $0 }")[..2], ["given", "mock"]);
     assert_eq!(offered("// a $0"), NONE);
 }
 

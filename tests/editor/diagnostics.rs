@@ -34,6 +34,21 @@ fn a_buffer_counts_until_it_is_closed_and_then_the_disk_does() {
 }
 
 #[test]
+fn a_change_on_disk_is_seen_though_the_editor_does_not_report_it() {
+    let (mut editor, model) = (editor(), "use parts::Later;\nconst A = $0Later;");
+    assert!(editor.ask_at("definition", model).is_null());
+    assert_eq!(editor.problems(), ["model.pns:1 Later: E0101"]);
+    editor.folder.write("parts.pns", "const Later = 1;");
+    let is_seen = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        editor.problems().is_empty()
+    };
+    assert!((0..600).any(is_seen));
+    let found = editor.ask_at("definition", model);
+    assert_eq!(editor.places(&found), ["parts.pns:1 Later"]);
+}
+
+#[test]
 fn errors_in_an_imported_file_come_and_go_with_the_import() {
     let mut editor = Editor::with(&[("bad.pns", "const A = B;")]);
     editor.show("model.pns", "use bad::A;");

@@ -75,7 +75,7 @@ fn hover_tells_the_declaration_and_what_assembly_makes_of_it() {
     assert_eq!(hover("go"), "```pns\npub transition go\n``` | In S, o.go is fused with b.pass.");
     assert!(hover("both").ends_with("In S, both joins b.pass, o.go."), "{}", hover("both"));
     assert!(
-        hover("braking(").ends_with("How far it takes to stop. | A table of 8 rows, with results in int.")
+        hover("braking(").ends_with("How far it takes to stop. | A table of 8 rows, with results in int. | In S, its results go from 0 to 30.")
     );
     assert_eq!(hover("lane) >"), "```pns\nlane: Lane\n```");
 }
@@ -87,6 +87,20 @@ fn rename(marked: &str, name: &str) -> Result<Editor, String> {
     let edit = editor.try_ask("textDocument/rename", params)?;
     editor.apply_all(&edit);
     Ok(editor)
+}
+
+#[test]
+fn hover_tells_the_range_of_a_table() {
+    let mut editor = editor();
+    let at = editor.show(
+        "model.pns",
+        "fn $0share(n: -1..=3) -> int { 12 / n }\n\
+        scenario S { place p: -1..=3 = [1]; transition t { read p(n); when share(n) > 0; } }",
+    );
+    assert_eq!(editor.problems(), NONE);
+    let hover = editor.ask("textDocument/hover", at);
+    let range = "In S, its results go from -12 to 12, with a fault in 1 row.";
+    assert!(text(&hover["contents"]["value"]).ends_with(range), "{hover}");
 }
 
 #[test]

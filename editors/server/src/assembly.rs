@@ -29,7 +29,7 @@ pub fn run_scripts(db: &Database, file: File, facts: &mut Facts) -> Vec<Diagnost
             if let Some((net, found)) = design.as_ref().map(pnc_assemble::flatten) {
                 assembly.diagnostics.extend(found);
                 if number == 0 && !assembly.diagnostics.iter().any(Diagnostic::is_error) {
-                    describe(&net, &assembly.varied_values(), facts);
+                    describe(db, &net, &assembly.varied_values(), facts);
                 }
             }
             let is_hopeless =
@@ -48,9 +48,13 @@ pub fn run_scripts(db: &Database, file: File, facts: &mut Facts) -> Vec<Diagnost
     errors
 }
 
-fn describe(net: &Net, values: &str, facts: &mut Facts) {
+fn describe(db: &Database, net: &Net, values: &str, facts: &mut Facts) {
     let run =
         if values.is_empty() { net.name().to_string() } else { format!("{} with {values}", net.name()) };
+    for (function, range) in crate::tables::ranges(db, net) {
+        let known = facts.entry(function).or_default();
+        known.extend((known.len() < MAX_FACTS).then(|| format!("In {run}, {range}.")));
+    }
     let mut tell = |origin: &Origin, fact: &dyn Fn() -> String| {
         let known = facts.entry(origin.span).or_default();
         known

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use lsp_server::{ErrorCode, Message, Notification, RequestId, Response};
 use lsp_types::PublishDiagnosticsParams;
@@ -16,6 +17,8 @@ use crate::workspace::{Change, Workspace};
 
 /// Scripts run only once the typing has paused for this long.
 const PAUSE: Duration = Duration::from_millis(200);
+/// While there is nothing else to do, the disk is looked at this often.
+const POLLING: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_millis(500);
 
 enum Task {
@@ -30,6 +33,8 @@ struct Shared {
     /// For that revision, once there are any.
     findings: Option<Arc<Findings>>,
     cancellation: Option<CancellationToken>,
+    /// What has been seen to change on disk, and is news to the thread that answers requests.
+    on_disk: Vec<PathBuf>,
 }
 
 pub struct Background {
@@ -61,6 +66,11 @@ impl Background {
         shared.findings = None;
         shared.cancellation.iter().for_each(CancellationToken::cancel);
         drop(self.tasks.send(Task::Apply(change)));
+    }
+
+    pub fn take_news(&self) -> Option<Change> {
+        let paths = std::mem::take(&mut lock(&self.shared).on_disk);
+        (!paths.is_empty()).then_some(Change::OnDisk(paths))
     }
 
     pub fn answer_when_done(&self, id: RequestId) {
@@ -97,12 +107,12 @@ struct Worker {
 
 impl Worker {
     fn run(mut self, tasks: &Receiver<Task>) {
-        let mut next = Next::Nothing;
+        let (mut next, mut polled) = (Next::Nothing, Instant::now());
         loop {
             let patience = match next {
                 Next::Nothing => {
                     self.waiting.drain(..).for_each(|id| (self.send)(Response::new_ok(id, ()).into()));
-                    Duration::MAX
+                    POLLING.saturating_sub(polled.elapsed())
                 }
                 Next::Scripts if self.waiting.is_empty() => PAUSE,
                 Next::Items | Next::Scripts => Duration::ZERO,
@@ -114,6 +124,12 @@ impl Worker {
                     next = Next::Items;
                 }
                 Ok(Task::Answer(id)) => self.waiting.push(id),
+                Err(RecvTimeoutError::Timeout) if next == Next::Nothing => {
+                    let changed = self.workspace.poll_disk();
+                    polled = Instant::now();
+                    next = if changed.is_empty() { next } else { Next::Items };
+                    lock(&self.shared).on_disk.extend(changed);
+                }
                 Err(RecvTimeoutError::Timeout) => next = self.analyse(next),
                 Err(RecvTimeoutError::Disconnected) => return,
             }

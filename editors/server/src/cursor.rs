@@ -12,7 +12,7 @@ use pnc_syntax::{Token, lex};
 use crate::workspace::Workspace;
 
 /// What an unfinished statement may still lack. The parser itself supplies a `;` or a `}`.
-const ENDINGS: [&str; 6] = ["", " {}", " = 0", " => true", " { 0 }", " { 0 } else { 0 }"];
+const ENDINGS: [&str; 7] = ["", " {}", " = 0", " -> _", " => true", " { 0 }", " { 0 } else { 0 }"];
 
 type Lexeme = (Token, Range<usize>);
 
@@ -21,6 +21,7 @@ pub struct Cursor {
     text: Arc<str>,
     /// The word that is being typed. It may be empty.
     pub word: Range<usize>,
+    offset: usize,
     /// Where its item starts.
     start: usize,
     /// The tokens of the item, without comments.
@@ -34,6 +35,12 @@ pub enum Block {
     File,
     Module,
     Transition,
+    Component,
+    Test,
+    Steps,
+    /// Of a `select` or a state.
+    Arms,
+    Automaton,
     Expression,
 }
 
@@ -81,11 +88,16 @@ impl Cursor {
         }
         tokens.retain(|(token, bytes)| *token != Token::Comment && *bytes != word);
         let (before, after) = tokens.into_iter().partition(|(_, bytes)| bytes.start < word.start);
-        Some(Cursor { file, text, word, start, before, after })
+        Some(Cursor { file, text, word, offset, start, before, after })
     }
 
     pub fn quote(&self, bytes: &Range<usize>) -> &str {
         &self.text[bytes.clone()]
+    }
+
+    /// The part of the word that lies before the cursor.
+    pub fn typed(&self) -> &str {
+        &self.text[self.word.start..self.offset]
     }
 
     pub fn previous(&self) -> Option<Token> {
@@ -122,6 +134,13 @@ impl Cursor {
                     let (inner, ends_statement) = match first.filter(|_| !is_type) {
                         Some("module" | "scenario" | "interface") => (Block::Module, true),
                         Some("transition" | "passive" | "extend") => (Block::Transition, true),
+                        Some("component") => (Block::Component, true),
+                        Some("test") => (Block::Test, true),
+                        Some("provides" | "run" | "while" | "loop" | "atomic") => (Block::Steps, true),
+                        Some("when" | "receive") if block == Block::Arms => (Block::Steps, true),
+                        Some("select") => (Block::Arms, true),
+                        Some("state") if block == Block::Automaton => (Block::Arms, true),
+                        Some("automaton") => (Block::Automaton, true),
                         Some("if" | "else" | "for") => (block, true),
                         first => (Block::Expression, first == Some("fn")),
                     };
@@ -175,6 +194,17 @@ impl Cursor {
         Some(call)
     }
 
+    /// The `with` whose brackets hold the cursor, where the name of a field belongs.
+    fn updating(&self) -> Option<&Range<usize>> {
+        let open = self.open_brackets().pop().filter(|&open| self.before[open].0 == Token::OpenParen)?;
+        let (word, bytes) = &self.before[open.checked_sub(1)?];
+        (*word == Token::Reserved("with") && self.starts_argument()).then_some(bytes)
+    }
+
+    pub fn starts_argument(&self) -> bool {
+        matches!(self.previous(), Some(Token::OpenParen | Token::Comma))
+    }
+
     /// The brackets that the item never closes, and the point at which they would be.
     fn missing_brackets(&self) -> (String, usize) {
         let tokens = || self.before.iter().chain(&self.after).map(|(token, _)| *token);
@@ -204,10 +234,15 @@ impl Cursor {
     /// Tries one ending after another, until the item's index has what is looked for.
     pub fn probe<T>(&self, workspace: &mut Workspace, look: impl Fn(&Index) -> Option<T>) -> Option<T> {
         let ((brackets, end), text) = (self.missing_brackets(), &self.text);
-        let word = if self.follows_value() { self.quote(&self.word) } else { CURSOR };
+        let (with, ask, word) = match self.updating() {
+            // The fields are those that could follow the record and a dot.
+            Some(with) => (with.start, [".", CURSOR, " "].concat(), "_"),
+            None if self.follows_value() => (0, String::new(), self.quote(&self.word)),
+            None => (0, String::new(), CURSOR),
+        };
         let found = ENDINGS.iter().find_map(|ending| {
-            let parts =
-                [&text[..self.word.start], word, &text[self.word.end..end], &brackets, ending, &text[end..]];
+            let (before, rest) = (&text[with..self.word.start], &text[self.word.end..end]);
+            let parts = [&text[..with], &ask, before, word, rest, &brackets, ending, &text[end..]];
             workspace.db.set_contents(self.file, Some(&parts.concat()));
             look(pnc_analysis::index(&workspace.db, workspace.unit_at(self.file, self.word.start)?.0))
         });

@@ -38,7 +38,7 @@ pub fn hover(server: &Server, params: HoverParams) -> Option<Hover> {
             parts.push(pnc_syntax::documentation(text, bytes.start));
         }
         let facts = findings.facts.get(&(file.path(db).into(), bytes.start)).into_iter().flatten();
-        parts.extend(facts.cloned().chain(extent(meaning)).map(|fact| as_markdown(&fact)));
+        parts.extend(extent(meaning).into_iter().chain(facts.cloned()).map(|fact| as_markdown(&fact)));
     }
     let value = parts.iter().filter(|part| !part.is_empty()).join("\n\n");
     let range = workspace.location(mention.span).map(|location| location.range);

@@ -16,6 +16,7 @@ mod positions;
 mod rename;
 mod requests;
 mod symbols;
+mod tables;
 mod workspace;
 
 use std::error::Error;
@@ -57,6 +58,9 @@ fn session(stack_bytes: usize) -> Result<bool, Failure> {
         .initialize_finish(id, json!({ "capabilities": requests::capabilities(), "serverInfo": about }))?;
     let mut server = Server::new(&connection, params, stack_bytes)?;
     for message in &connection.receiver {
+        if let Some(change) = server.background.take_news() {
+            server.workspace.apply(change);
+        }
         match message {
             Message::Request(request) if connection.handle_shutdown(&request)? => return Ok(true),
             Message::Request(request) if request.method == ANALYSED => {
@@ -123,8 +127,9 @@ impl Server {
             told::DidChangeTextDocument::METHOD => {
                 let changed: lsp_types::DidChangeTextDocumentParams = from_value(params)?;
                 let (uri, version) = (changed.text_document.uri, changed.text_document.version);
-                if let Some(old) = self.workspace.document(&uri) {
-                    let text = changed.content_changes.into_iter().fold(old.text.clone(), positions::edited);
+                if let Some(old) = self.workspace.buffer(&uri) {
+                    let text =
+                        changed.content_changes.into_iter().fold(old, positions::edited).text().clone();
                     self.change(Change::Edited(Document { uri, version, text }));
                 }
             }

@@ -32,11 +32,10 @@ pub fn offset(source: &SourceFile, position: Position) -> usize {
     line.start + reached.map_or(text.len(), |(byte, _)| byte)
 }
 
-pub fn edited(text: Arc<str>, change: TextDocumentContentChangeEvent) -> Arc<str> {
-    let Some(range) = change.range else { return change.text.into() };
-    let source = SourceFile::new("", text.clone());
-    let (start, end) = (offset(&source, range.start), offset(&source, range.end));
-    [&text[..start], &change.text, &text[end.max(start)..]].concat().into()
+pub fn edited(source: Arc<SourceFile>, change: TextDocumentContentChangeEvent) -> Arc<SourceFile> {
+    let Some(range) = change.range else { return SourceFile::new("", change.text) };
+    let (text, start, end) = (source.text(), offset(&source, range.start), offset(&source, range.end));
+    SourceFile::new("", [&text[..start], &change.text, &text[end.max(start)..]].concat())
 }
 
 /// A buffer that is no file gets a path at which there is nothing else.

@@ -70,18 +70,22 @@ fn symbol(workspace: &Workspace, member: &Member) -> Option<DocumentSymbol> {
     })
 }
 
-/// The names that have the letters of the query in order.
+/// Whether a name has the letters of a query in order.
+pub fn matches(query: &str, name: &str) -> bool {
+    let mut letters = name.chars().flat_map(char::to_lowercase);
+    query.chars().flat_map(char::to_lowercase).all(|wanted| letters.any(|letter| letter == wanted))
+}
+
 pub fn search(workspace: &Workspace, params: WorkspaceSymbolParams) -> WorkspaceSymbolResponse {
-    let (query, mut found) = (params.query.to_lowercase(), Vec::new());
-    let matches = |name: &str| {
-        let mut letters = name.chars().flat_map(char::to_lowercase);
-        query.chars().all(|wanted| letters.any(|letter| letter == wanted))
-    };
+    let mut found = Vec::new();
     for file in workspace.all_files() {
         let uri = workspace.uri(file);
         for item in symbols_of(workspace, file) {
             let members = item.children.iter().flatten().map(|member| (member, Some(&item.name)));
-            let all = [(&item, None)].into_iter().chain(members).filter(|(symbol, _)| matches(&symbol.name));
+            let all = [(&item, None)]
+                .into_iter()
+                .chain(members)
+                .filter(|(symbol, _)| matches(&params.query, &symbol.name));
             found.extend(all.map(|(symbol, container)| WorkspaceSymbol {
                 name: symbol.name.clone(),
                 kind: symbol.kind,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use itertools::Itertools;
 use lsp_types::{Location, TextDocumentPositionParams, TextEdit, Uri, WorkspaceEdit};
@@ -42,6 +43,8 @@ pub struct Workspace {
     open: BTreeMap<PathBuf, Document>,
     on_disk: OnceCell<Vec<File>>,
     sources: RefCell<HashMap<File, Arc<SourceFile>>>,
+    /// The length of each file and when it was written, as of the last look.
+    stamps: HashMap<File, Option<(u64, SystemTime)>>,
     /// How many units there may be before it is worth counting those that are left.
     unit_allowance: usize,
 }
@@ -99,6 +102,22 @@ impl Workspace {
         }
     }
 
+    /// Reads the files again that have changed on disk, and gives their paths. Some editors report no such
+    /// changes, and none reports those in a library outside its folders.
+    pub fn poll_disk(&mut self) -> Vec<PathBuf> {
+        let mut changed = Vec::new();
+        for file in self.db.files() {
+            let path = file.path(&self.db).to_owned();
+            let stamp = path.metadata().and_then(|it| Ok((it.len(), it.modified()?))).ok();
+            if !self.open.contains_key(&path) && self.stamps.insert(file, stamp) != Some(stamp) {
+                let before = file.contents(&self.db).clone();
+                self.db.set_contents(file, None);
+                changed.extend((*file.contents(&self.db) != before).then_some(path));
+            }
+        }
+        changed
+    }
+
     /// Each name that an item has had while it was typed keeps its results, until the analysis starts anew.
     fn forget_stale_units(&mut self) {
         let made = self.db.units_made();
@@ -106,7 +125,7 @@ impl Workspace {
             return;
         }
         let files = self.db.files().into_iter().filter(|file| is_pns(file.path(&self.db)));
-        let live: usize = files.map(|file| pnc_syntax::split_items(file.text(&self.db)).len()).sum();
+        let live: usize = files.map(|file| file.items(&self.db).count()).sum();
         self.unit_allowance = 2 * live + STALE_UNITS;
         if made > self.unit_allowance {
             let old = std::mem::replace(self, Workspace::new(self.roots.clone()));
@@ -114,8 +133,15 @@ impl Workspace {
         }
     }
 
-    pub fn document(&self, uri: &Uri) -> Option<&Document> {
-        self.open.values().find(|document| document.uri == *uri)
+    /// The text of an open document.
+    pub fn buffer(&self, uri: &Uri) -> Option<Arc<SourceFile>> {
+        let (path, document) = self.open.iter().find(|(_, document)| document.uri == *uri)?;
+        let known = self.source(self.db.file(path));
+        Some(if *known.text() == document.text {
+            known
+        } else {
+            SourceFile::new(path, document.text.clone())
+        })
     }
 
     pub fn open_files(&self) -> Vec<File> {

@@ -1,8 +1,10 @@
+import javascript from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
   { ignores: ["dist"] },
+  { files: ["**/*.js"], extends: [javascript.configs.recommended] },
   {
     files: ["**/*.ts"],
     extends: [typescript.configs.strictTypeChecked],

@@ -4,6 +4,7 @@ mod client;
 mod completion;
 mod diagnostics;
 mod names;
+mod tree_sitter;
 mod watch;
 
 use serde_json::{Value, json};

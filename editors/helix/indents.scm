@@ -1,0 +1,6 @@
+[
+  (members) (clauses) (steps) (arms) (states) (block) (enum) (record) (list) (imports)
+  (parameters) (arguments) (tuple) (entries) (arcs) (guard) (property) (condition)
+] @indent
+
+["}" ")" "]"] @outdent

@@ -1,0 +1,2 @@
+vim.filetype.add({ extension = { pns = "pns" } })
+vim.lsp.enable("pnc")

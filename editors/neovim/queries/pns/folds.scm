@@ -1,0 +1,1 @@
+[(members) (clauses) (steps) (arms) (states) (block) (enum) (record) (list) (imports)] @fold

@@ -1,0 +1,4 @@
+(_ "{" "}" @end) @indent
+(_ "[" "]" @end) @indent
+(_ "(" ")" @end) @indent
+[(arcs) (guard) (property) (condition)] @indent

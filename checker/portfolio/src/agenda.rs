@@ -41,10 +41,8 @@ impl<'a> Agenda<'a> {
         options: Options,
         report: &'a (dyn Fn(usize, Outcome) + Sync),
     ) -> (Self, IndexMap<Question, Need>) {
-        let (started, mut splitter) = (
-            Instant::now(),
-            Splitter { net, questions: Default::default(), need: Need::Required, instances: 0 },
-        );
+        let (started, mut splitter) =
+            (Instant::now(), Splitter { net, questions: Default::default(), need: Need::Required });
         let represented = crate::symmetric::representatives(net, options);
         let item = |query: &Query| {
             splitter.need = if matches!(query, Query::Aside(_)) { Need::Optional } else { Need::Required };

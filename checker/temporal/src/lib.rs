@@ -5,6 +5,7 @@
 //! the state at hand, asked when it is needed and remembered.
 
 mod automaton;
+mod connect;
 mod cycles;
 mod formula;
 mod graph;
@@ -14,6 +15,7 @@ mod simplify;
 mod tableau;
 
 pub use automaton::{Automaton, Edge};
+pub use connect::connected;
 pub use formula::{Atom, AtomId, Formula, FormulaId, Formulas, is_about_a_run};
 pub use graph::{Demand, Graph, ModelGraph, NO_STEP, Successor};
 pub use search::Checker;

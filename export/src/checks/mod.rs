@@ -6,6 +6,7 @@ mod translate;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use pnc_core::Stop;
 use pnc_ground::{ActionId, CellId, Circuit, Lit, Node, Unfolding};
 use pnc_net::{Expr, Property, PropertyKind, deep};
 use pnc_source::Span;
@@ -126,7 +127,10 @@ impl Claims {
         let mut all = Vec::new();
         for property in properties {
             let name = job.net.path(&property.origin);
-            match restated(&property.formula).and_then(|formula| drafter.statements(property, &formula)) {
+            let statements = (restated(&property.formula).map_err(Stop::beyond))
+                .and_then(|formula| pnc_temporal::connected(&unfolding.net, &formula))
+                .and_then(|formula| drafter.statements(property, &formula).map_err(Stop::beyond));
+            match statements {
                 Ok(statements) => all.extend(named(job, property, &name, statements)),
                 Err(why) => {
                     let kind = if property.kind == PropertyKind::Measure { "measure" } else { "check" };
@@ -199,7 +203,7 @@ impl Drafter<'_> {
             PropertyKind::Measure if !self.logics.bounds => Err("it has no measures"),
             PropertyKind::Measure => Ok(vec![(Statement::Bound(self.translator.bound(formula)?), false)]),
             PropertyKind::Check | PropertyKind::BuiltIn => {
-                let formula = self.translator.check(formula)?;
+                let formula = self.translator.formula(formula)?;
                 if property.kind == PropertyKind::BuiltIn && formula.constant() == Some(true) {
                     return Ok(Vec::new());
                 }

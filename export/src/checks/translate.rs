@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use pnc_ground::{ActionId, CellId, Circuit, Grounder, Lit, Node, Unfolding};
-use pnc_net::{Expr, Firing, Measure, Number, Op, Outcome, Temporal, deep};
+use pnc_net::{Expr, Measure, Number, Op, Temporal, deep};
 
 use super::Formula;
 
@@ -93,11 +93,8 @@ impl<'a> Translator<'a> {
         let mut actions: Vec<ActionId> = Vec::new();
         for transition in transitions {
             for action in unfolding.actions_of(transition).filter(|&id| !unfolding.ground.action(id).faults) {
-                let outcome = Outcome::Changes(Default::default());
-                let firing = Firing { transition, binding: unfolding.binding(action), outcome };
-                actions.extend(
-                    firing.satisfies(&unfolding.net, fires).map_err(|_| NOT_LINEAR)?.then_some(action),
-                );
+                let is_meant = unfolding.firing(action).satisfies(&unfolding.net, fires);
+                actions.extend(is_meant.map_err(|_| NOT_LINEAR)?.then_some(action));
             }
         }
         Ok(if actions.is_empty() { Formula::State(Lit::FALSE) } else { Formula::Fires(actions) })

@@ -6,7 +6,7 @@ use pnc_net::Timing;
 
 use crate::checks::{self, Claims, Formula, Logics, Notation, Statement, infix};
 use crate::job::Job;
-use crate::names::{identifier, remark};
+use crate::names::identifier;
 use crate::plain::{Features, Inhibitors, Nodes, Plain, outputs};
 use crate::text::put_line;
 use crate::{File, Result};
@@ -88,8 +88,12 @@ fn formulas(job: &Job, Claims { all, mut circuit }: Claims, plain: &Plain, nodes
     let mut text = String::new();
     for claim in all {
         let Statement::Ltl { formula, if_fair } = &claim.statement else { unreachable!("selt has only LTL") };
-        let premise = if *if_fair { notation.text(&fairness) + " => " } else { String::new() };
-        put_line!(text, "# {}\n{premise}{};", remark(&claim.meaning), notation.text(formula));
+        let (name, mut formula) = (claim.name, notation.text(formula));
+        if *if_fair {
+            formula = format!("({} => {formula})", notation.text(&fairness));
+        }
+        // The manual knows no comments, so the name goes into the answer.
+        put_line!(text, "assert {formula} \"{name}: TRUE\" \"{name}: FALSE\";");
     }
     text
 }

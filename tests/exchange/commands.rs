@@ -140,7 +140,11 @@ fn a_function_becomes_a_constant_place_that_two_calls_share() {
 fn checks_are_written_in_the_words_of_each_tool() {
     let folder = Folder::model(LOCK);
     assert_eq!(succeed(&folder, "build model.pns --to tina -o t.net"), "wrote t.net\nwrote t.ltl\n");
-    assert_eq!(folder.read("t.ltl"), "# alone\n([] (busy <= 1));\n# again\n([] (<> (busy <= 0)));\n");
+    let selt = [
+        r#"assert ([] (busy <= 1)) "alone: TRUE" "alone: FALSE";"#,
+        r#"assert ([] (<> (busy <= 0))) "again: TRUE" "again: FALSE";"#,
+    ];
+    assert_eq!(folder.read("t.ltl").lines().collect::<Vec<_>>(), selt);
     succeed(&folder, "build model.pns --to lola -o l.lola");
     assert_eq!(folder.read("l.again.formula"), "/* again */\n(A (G (A (F (busy <= 0)))))\n");
     succeed(&folder, "build model.pns --to greatspn -o g.net --only alone");

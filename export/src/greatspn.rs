@@ -35,6 +35,7 @@ pub fn write(job: &Job) -> Result<Vec<File>> {
     if plain.ground.priority_levels().len() > MOST_GROUPS + 1 {
         return Err(job.refuse_net(format_args!("it has more than {} priorities", MOST_GROUPS + 1)));
     }
+    plain.connect_transitions();
     let mut claims = Claims::of(job, &unfolding, LOGICS);
     claims.fill_bounds(|| plain.empty_place());
     let nodes = plain.named(|name| RESERVED.contains(&name));
@@ -93,7 +94,7 @@ fn queries(claims: &Claims, nodes: &Nodes) -> String {
         let (language, query) = match &claim.statement {
             Statement::Ctl(formula) => ("CTL", notation.text(formula)),
             Statement::CtlStar(formula) => ("CTLSTAR", notation.text(formula)),
-            Statement::Ltl { formula, .. } => ("LTL", format!("A {}", notation.text(formula))),
+            Statement::Ltl { formula, .. } => ("LTL", notation.of_all_runs(formula)),
             Statement::Bound(cells) => {
                 ("CTL", format!("bounds({})", cells.iter().copied().map(name).join(", ")))
             }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use pnc_ground::Weight;
 use pnc_net::Timing;
 
-use crate::checks::{self, Claims, Logics, Notation, Statement, infix};
+use crate::checks::{self, Claim, Claims, Logics, Notation, Statement, infix};
 use crate::job::Job;
 use crate::names::remark;
 use crate::plain::{Features, Inhibitors, Nodes, Plain, outputs};
@@ -34,31 +34,50 @@ pub fn write(job: &Job) -> Result<Vec<File>> {
     let mut claims = Claims::of(job, &unfolding, logics);
     claims.fill_bounds(|| plain.empty_place());
     let nodes = plain.named(is_reserved);
+    if let Some(first) = claims.all.iter().find(|claim| matches!(claim.statement, Statement::Ltl { .. })) {
+        let message = "LoLA 2.0 gives wrong answers to some LTL formulas; `--to promela` has a safer way";
+        job.warn(first.span, message.into());
+    }
+    let net = File::new("lola", net(&plain, &nodes, &marks.unwrap_or_default()));
+    Ok([net].into_iter().chain(formulas(claims, &plain, &nodes)).collect())
+}
+
+fn formulas(Claims { all, mut circuit }: Claims, plain: &Plain, nodes: &Nodes) -> Vec<File> {
+    // LoLA has no `DEADLOCK` in LTL, and it takes some formulas of CTL for LTL too.
+    let ends = !circuit.allows_any(plain.ground.actions().map(|(_, action)| action));
     let at_most = infix(|cell| nodes.places[cell.index()].clone());
-    let notation = Notation {
+    let usual = Notation {
         truths: ["FALSE", "TRUE"],
         deadlock: "DEADLOCK",
         not: ["(NOT ", ")"],
         and: ["(", " AND ", ")"],
         or: ["(", " OR ", ")"],
-        ..Notation::usual(&claims.circuit, &at_most)
+        ..Notation::usual(&circuit, &at_most)
     };
-    let mut files = vec![File::new("lola", net(&plain, &nodes, &marks.unwrap_or_default()))];
-    for claim in &claims.all {
+    let spelt_out = Notation { deadlock: &usual.definition(ends), ..usual };
+    let file = |claim: Claim| {
         let (formula, hint) = match &claim.statement {
-            Statement::Ctl(formula) | Statement::CtlStar(formula) => (notation.text(formula), ""),
+            Statement::Ctl(formula) if formula.is_reachability() => (usual.text(formula), ""),
+            Statement::Ctl(formula) | Statement::CtlStar(formula) => (spelt_out.text(formula), ""),
             Statement::Ltl { formula, if_fair } => (
-                format!("A {}", notation.text(formula)),
-                if *if_fair { "; check it with --fair" } else { "" },
+                spelt_out.of_all_runs(formula),
+                if *if_fair { "; pass --fair to a LoLA that has that option" } else { "" },
             ),
             Statement::Bound(cells) => {
                 (format!("MAX({})", cells.iter().map(|cell| &nodes.places[cell.index()]).join(" + ")), "")
             }
         };
-        let text = format!("/* {}{hint} */\n{formula}\n", remark(&claim.meaning));
-        files.push(File::new(format!("{}.formula", claim.name), text));
-    }
-    Ok(files)
+        File::new(
+            format!("{}.formula", claim.name),
+            format!("{}\n{formula}\n", comment(&(claim.meaning + hint))),
+        )
+    };
+    all.into_iter().map(file).collect()
+}
+
+/// LoLA takes a word that starts with `*` for a name, even in a comment.
+fn comment(text: &str) -> String {
+    format!("/* {} */", remark(text).replace('*', " "))
 }
 
 /// For each transition. There are none if a fair binding has become several, as each would be fair alone.
@@ -84,7 +103,7 @@ fn net(plain: &Plain, nodes: &Nodes, marks: &[&str]) -> String {
     };
     let mut marked =
         plain.ground.cells().zip(plain.ground.initial.iter().copied()).filter(|(_, count)| *count > 0);
-    let mut text = format!("/* {} */\n\n", remark(plain.unfolding.net.name()));
+    let mut text = comment(plain.unfolding.net.name()) + "\n\n";
     put_line!(
         text,
         "PLACE\n  {};\n\nMARKING\n  {};",

@@ -56,12 +56,10 @@ impl Exported {
     /// A check holds if all its claims do, but one whose name starts with `not_` must fail.
     fn expect_verdicts(&self, claims: &[(String, Verdict)]) -> Result<(), String> {
         for (name, right) in &self.verdicts {
-            let own = claims.iter().filter_map(|(claim, verdict)| {
-                let rest = claim.trim_start_matches("not_").strip_prefix(name.as_str())?;
-                (rest.is_empty() || rest.starts_with('_')).then(|| match verdict {
-                    Verdict::Truth(truth) => Verdict::Truth(*truth != claim.starts_with("not_")),
-                    other => other.clone(),
-                })
+            let own = claims.iter().filter(|(claim, _)| is_claim_of(claim, name));
+            let own = own.map(|(claim, verdict)| match verdict {
+                Verdict::Truth(truth) => Verdict::Truth(*truth != claim.starts_with("not_")),
+                other => other.clone(),
             });
             match own.reduce(|first, other| if first == Verdict::Truth(true) { other } else { first }) {
                 None if name == "in_range" => {}
@@ -71,6 +69,11 @@ impl Exported {
         }
         Ok(())
     }
+}
+
+fn is_claim_of(claim: &str, check: &str) -> bool {
+    let rest = claim.trim_start_matches("not_").strip_prefix(check);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('_'))
 }
 
 fn without_refused(

@@ -5,8 +5,8 @@ use std::process::Command;
 use pnc_export::Format;
 use pnc_portfolio::Verdict;
 
-use super::Exported;
-use super::random::any_model;
+use super::random::{any_model, formula_model};
+use super::{Exported, is_claim_of};
 use crate::support::command::Folder;
 use crate::support::seeds::{Tried, for_seeds};
 
@@ -14,7 +14,8 @@ use crate::support::seeds::{Tried, for_seeds};
 const LONGEST_PROMELA: usize = 50_000;
 
 fn is_installed(program: &str) -> bool {
-    let found = Command::new(program).arg("--version").output().is_ok();
+    let found =
+        Command::new("sh").args(["-c", &format!("command -v {program}")]).output().unwrap().status.success();
     if !found {
         println!("{program} is not installed");
     }
@@ -36,6 +37,14 @@ fn run(folder: &Folder, command: &str) -> String {
 fn word_after<'a>(text: &'a str, start: &str) -> Result<&'a str, String> {
     let word = text.split_once(start).and_then(|(_, rest)| rest.split_whitespace().next());
     word.ok_or_else(|| format!("`{start}` is not in:\n{text}"))
+}
+
+/// A number, or one of the tool's words for false and true.
+fn verdict(answer: &str, truths: [&str; 2]) -> Verdict {
+    match truths.contains(&answer) {
+        true => Verdict::Truth(answer == truths[1]),
+        false => Verdict::Value(pnc_net::Number::parse(answer)),
+    }
 }
 
 fn spin_agrees(text: &str) -> Result<Tried, String> {
@@ -94,11 +103,8 @@ fn tapaal_agrees(text: &str, format: Format) -> Result<Tried, String> {
             if format == Format::Pnml && output.contains("Unable to resolve colored identifier") {
                 return Ok(Tried::Skipped);
             }
-            let verdict = match word_after(&output, &format!("FORMULA {name} "))? {
-                truth @ ("TRUE" | "FALSE") => Verdict::Truth(truth == "TRUE"),
-                bound => Verdict::Value(pnc_net::Number::parse(bound)),
-            };
-            claims.push((name.to_string(), verdict));
+            let answer = word_after(&output, &format!("FORMULA {name} "))?;
+            claims.push((name.to_string(), verdict(answer, ["FALSE", "TRUE"])));
         }
     }
     exported.expect_verdicts(&claims).map(|()| Tried::Agreed)
@@ -110,5 +116,81 @@ fn tapaal_finds_the_same_states_and_verdicts() {
         for format in [Format::Pnml, Format::UnfoldedPnml, Format::InhibitorPnml] {
             for_seeds(12, any_model, |text| tapaal_agrees(text, format));
         }
+    }
+}
+
+/// Its names are words of LoLA or GreatSPN, or would end a comment. One transition has no arcs.
+const AWKWARD: &str = "scenario `S */ *b` {
+    place AG = 2;
+    place en;
+    place `deadlock`;
+    transition PLACE { take AG; put en; }
+    transition oo { take 2 of en; put `deadlock`; }
+    transition idle {}
+    check ends: possibly `deadlock`;
+    check U: always possibly count(AG) == 0;
+    check F: always count(en) < 2;
+    measure bounds: highest(count(en) + count(`deadlock`));
+}";
+
+/// Without `--nolog`, LoLA may send statistics to its makers. Its translation of LTL may not end.
+const LOLA: &str = "timeout 20 lola --nolog net.lola";
+
+fn lola_agrees(text: &str) -> Result<Tried, String> {
+    let Some(mut exported) = Exported::of(text, Format::Lola)? else { return Ok(Tried::Skipped) };
+    let (folder, mut claims) = (folder_of(&exported), Vec::new());
+    let output = run(&folder, &format!("{LOLA} --check=full --stubborn=off"));
+    if !output.contains(&format!(" {} markings, {} edges", exported.states, exported.firings)) {
+        return Err(format!(
+            "there are {} states and {} firings:\n{output}",
+            exported.states, exported.firings
+        ));
+    }
+    for name in exported.files.iter().filter_map(|file| file.ending.strip_suffix(".formula")) {
+        let output = run(&folder, &format!("{LOLA} -f net.{name}.formula"));
+        // LoLA 2.0 is wrong about some LTL formulas, so it only has to read them.
+        if output.contains("checking LTL") {
+            exported.verdicts.retain(|(check, _)| !is_claim_of(name, check));
+            continue;
+        }
+        let last = &output[output.rfind("result: ").unwrap_or(0)..];
+        claims.push((name.to_string(), verdict(word_after(last, "result: ")?, ["no", "yes"])));
+    }
+    exported.expect_verdicts(&claims).map(|()| Tried::Agreed)
+}
+
+#[test]
+fn lola_finds_the_same_states_and_verdicts() {
+    if is_installed("lola") {
+        assert!(matches!(lola_agrees(AWKWARD).unwrap(), Tried::Agreed));
+        for_seeds(20, any_model, lola_agrees);
+        for_seeds(6, formula_model, lola_agrees);
+    }
+}
+
+fn greatspn_agrees(text: &str) -> Result<Tried, String> {
+    let Some(exported) = Exported::of(text, Format::GreatSpn)? else { return Ok(Tried::Skipped) };
+    let check = if exported.files.iter().any(|file| file.ending == "ctl") { "-C" } else { "" };
+    // Its usual choice of a variable order crashes if no transition leads from one place to another.
+    let output = run(&folder_of(&exported), &format!("timeout 20 RGMEDD5 net -FR {check} || echo status $?"));
+    // It guesses ever higher bounds for some nets with priorities.
+    if output.contains("status 124") {
+        return Ok(Tried::Skipped);
+    }
+    exported.expect_states(word_after(&output, "Cardinality(RS):")?.parse().unwrap())?;
+    let claim = |report: &str| {
+        let answer = verdict(word_after(report, "Evaluation: ")?, ["false", "true"]);
+        Ok((word_after(report, "")?.to_string(), answer))
+    };
+    let claims: Result<Vec<_>, String> = output.split("Formula: ").skip(1).map(claim).collect();
+    exported.expect_verdicts(&claims?).map(|()| Tried::Agreed)
+}
+
+#[test]
+fn greatspn_finds_the_same_states_and_verdicts() {
+    if is_installed("RGMEDD5") {
+        assert!(matches!(greatspn_agrees(AWKWARD).unwrap(), Tried::Agreed));
+        for_seeds(20, any_model, greatspn_agrees);
+        for_seeds(10, formula_model, greatspn_agrees);
     }
 }

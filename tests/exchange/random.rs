@@ -10,11 +10,27 @@ use pnc_source::UnitId;
 
 use super::{Exported, readers};
 use crate::engines::{reachability_model, temporal_model};
+use crate::support::random_net::{Features, Generator};
 use crate::support::seeds::{Tried, for_seeds};
 use crate::support::{compile, decide, queries};
 
 pub fn any_model(random: &mut fastrand::Rng) -> String {
     if random.bool() { reachability_model(random) } else { temporal_model(random) }
+}
+
+/// A plain net with many checks, which use `next` but not `fires`, so that more formats take them.
+pub fn formula_model(random: &mut fastrand::Rng) -> String {
+    let features = Features { colours: false, data: false, ..Features::any(random) };
+    let properties = |generator: &mut Generator| {
+        let mut lines = generator.temporal_properties();
+        lines.retain(|line| line.starts_with("fair"));
+        for number in 0..12 {
+            let formula = generator.temporal(2 + number % 2, number % 3 == 0, true);
+            lines.push(format!("check c{number}: {};", formula.replace("fires(", "enabled(")));
+        }
+        lines
+    };
+    Generator::new(random, features).model(|_| Vec::new(), properties)
 }
 
 /// Compares the counts, and gives the verdicts.

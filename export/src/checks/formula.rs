@@ -1,11 +1,12 @@
 //! Temporal formulas over the conditions of a circuit, and the logics that they fall into.
 
+use indexmap::IndexSet;
 use itertools::Itertools;
 use pnc_ground::{ActionId, Circuit, Lit};
 use pnc_net::deep;
 
 /// `Not` stands only before `Until` and `Fires`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Formula {
     State(Lit),
     /// The step that leaves this state is one of these.
@@ -44,13 +45,13 @@ impl std::ops::Not for Formula {
 }
 
 impl Formula {
-    /// The conditions among the parts become one.
+    /// The conditions among the parts become one. No part is repeated, which would slow down the other tool.
     pub fn junction(
         is_and: bool,
         parts: impl IntoIterator<Item = Formula>,
         circuit: &mut Circuit,
     ) -> Formula {
-        let (mut conditions, mut others) = (Vec::new(), Vec::new());
+        let (mut conditions, mut others) = (Vec::new(), IndexSet::new());
         let flat = parts.into_iter().flat_map(|part| match part {
             Junction(own, inner) if own == is_and => inner,
             other => vec![other],
@@ -58,10 +59,10 @@ impl Formula {
         for part in flat {
             match part {
                 State(condition) => conditions.push(condition.negated_if(!is_and)),
-                other => others.push(other),
+                other => drop(others.insert(other)),
             }
         }
-        let condition = circuit.and(conditions).negated_if(!is_and);
+        let (condition, mut others) = (circuit.and(conditions).negated_if(!is_and), Vec::from_iter(others));
         if others.is_empty() || condition == Lit::of(!is_and) {
             return State(condition);
         } else if condition != Lit::of(is_and) {

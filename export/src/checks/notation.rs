@@ -61,6 +61,11 @@ impl<'a> Notation<'a> {
         text
     }
 
+    /// An LTL formula, with the quantifier that says that it is about all runs.
+    pub fn of_all_runs(&self, formula: &Formula) -> String {
+        [self.every[0], &self.text(formula), self.every[1]].concat()
+    }
+
     /// A condition in full, even if it has an abbreviation.
     pub fn definition(&self, condition: Lit) -> String {
         let mut text = String::new();
@@ -74,17 +79,18 @@ impl<'a> Notation<'a> {
             Formula::State(condition) => return self.condition(text, *condition),
             Formula::Fires(actions) => return text.push_str(&(self.fires)(actions)),
             Formula::Not(_) => unary(self.not),
-            Formula::Junction(is_and, _) => {
-                if *is_and {
-                    self.and
-                } else {
-                    self.or
-                }
-            }
+            Formula::Junction(true, _) => self.and,
+            Formula::Junction(false, _) => self.or,
             Formula::Next(_) => unary(self.next),
             Formula::Always(_) => unary(self.always),
             Formula::Eventually(_) => unary(self.eventually),
             Formula::Until(_) => self.until,
+            // In CTL, nothing stands between a quantifier and its operator.
+            Formula::Runs(_, path) if matches!(**path, Formula::Not(_)) => {
+                return enclose(text, unary(self.not), &[!formula.clone()], |text, dual| {
+                    self.formula(text, dual)
+                });
+            }
             Formula::Runs(every, _) => unary(if *every { self.every } else { self.some }),
         };
         enclose(text, words, formula.parts(), |text, part| self.formula(text, part));

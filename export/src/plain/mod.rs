@@ -99,6 +99,22 @@ impl<'a> Plain<'a> {
         }
     }
 
+    /// RGMEDD crashes on a transition without arcs, so such a one gets an inhibitor from the empty place.
+    pub fn connect_transitions(&mut self) {
+        let is_isolated = |action: Action| action.tested().next().is_none() && action.effects.is_empty();
+        if !self.ground.actions().any(|(_, action)| is_isolated(action)) {
+            return;
+        }
+        let empty = self.empty_place();
+        let mut ground = Ground::new(self.ground.initial.clone());
+        for (_, action) in self.ground.actions() {
+            let mut draft = action.to_draft();
+            draft.limits.extend(is_isolated(action).then_some((empty, 1)));
+            ground.push(draft.view());
+        }
+        self.ground = ground;
+    }
+
     /// A place that never holds a token.
     pub fn empty_place(&mut self) -> CellId {
         let position = self.unfolding.ground.cell_count() + self.complements.len();

@@ -72,7 +72,7 @@ pub fn write(
         let (kind, formula) = match &claim.statement {
             Statement::Ctl(formula) if formula.is_reachability() => ("reachability", notation.text(formula)),
             Statement::Ctl(formula) | Statement::CtlStar(formula) => ("ctl", notation.text(formula)),
-            Statement::Ltl { formula, .. } => ("ltl", notation.text(&formula.clone().on_runs(true))),
+            Statement::Ltl { formula, .. } => ("ltl", notation.of_all_runs(formula)),
             Statement::Bound(cells) => ("bounds", format!("<place-bound>{}</place-bound>", listed(cells))),
         };
         put_line!(

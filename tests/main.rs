@@ -9,6 +9,7 @@ mod exchange;
 mod formatter;
 mod incremental;
 mod manual;
+mod partial;
 mod structure;
 mod support;
 mod symmetry;

@@ -301,7 +301,7 @@ fn a_hundred_thousand_threads_make_three_classes() {
 }
 
 /// Workers that are instances, with one statement on each line.
-fn assembled_model(random: &mut fastrand::Rng) -> String {
+pub fn assembled_model(random: &mut fastrand::Rng) -> String {
     let mut pick = |options: &[&str]| options[random.usize(..options.len())].to_owned();
     let (n, own) = (
         pick(&["2", "3", "3", "4", "5"]),

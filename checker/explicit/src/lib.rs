@@ -20,3 +20,4 @@ pub use packed::{Packed, PackedOptions};
 pub use packing::{Bits, Packing};
 pub use pnc_machine::Tiering;
 pub use search::{Searched, explore, search};
+pub use usage::colours;

@@ -17,7 +17,8 @@ pub(crate) struct Usage {
     pub key_columns: RangeInclusive<usize>,
 }
 
-pub(crate) fn colours(ty: &Type, bag: &Bag) -> Vec<(u64, u64)> {
+/// The number of each token in its type, with its count.
+pub fn colours(ty: &Type, bag: &Bag) -> Vec<(u64, u64)> {
     bag.iter()
         .map(|(token, count)| (ty.index_of(token).expect("a token has its place's type"), count))
         .collect()

@@ -18,6 +18,8 @@ pub enum Engine {
     Auto,
     Explicit,
     Symmetric,
+    /// Only the search that keeps a symmetry which a few transitions break.
+    Partial,
     Diagrams,
     /// Diagrams of the classes of states.
     Counters,
@@ -26,10 +28,11 @@ pub enum Engine {
 }
 
 impl Engine {
-    const NAMED: [(&str, Engine); 6] = [
+    const NAMED: [(&str, Engine); 7] = [
         ("auto", Engine::Auto),
         ("explicit", Engine::Explicit),
         ("symmetric", Engine::Symmetric),
+        ("partial", Engine::Partial),
         ("diagrams", Engine::Diagrams),
         ("counters", Engine::Counters),
         ("structural", Engine::Structural),
@@ -51,10 +54,11 @@ const fn lane(rank: usize, engine: &'static str, share: u64, is_complete: bool) 
 const CLASSES: Lane = lane(0, "symmetric", 6, true);
 const STATES: Lane = lane(1, "explicit", 2, true);
 const RUNS: Lane = lane(2, "explicit", 2, true);
-const DIAGRAMS: Lane = lane(3, "diagrams", 10, true);
-const COUNTERS: Lane = lane(4, "counters", 10, true);
-const STRUCTURAL: Lane = lane(5, "structural", 16, false);
-const DIVING: Lane = lane(6, "dive", 8, false);
+const PARTIAL: Lane = lane(3, "partial symmetry", 6, true);
+const DIAGRAMS: Lane = lane(4, "diagrams", 10, true);
+const COUNTERS: Lane = lane(5, "counters", 10, true);
+const STRUCTURAL: Lane = lane(6, "structural", 16, false);
+const DIVING: Lane = lane(7, "dive", 8, false);
 
 /// The explicit search gives the shortest traces and the same ones each time, so where traces are wanted
 /// it has a small model to itself.
@@ -76,7 +80,7 @@ pub(crate) fn run(net: &Arc<Net>, board: &Board, options: Options, control: &Con
             board.is_required(goal) && matches!(question, Question::Run(_)) == of_runs
         })
     };
-    let head_start = if options.engine == Engine::Auto { head_start(board) } else { Duration::ZERO };
+    let head_start = if uses(Engine::Symmetric) { head_start(board) } else { Duration::ZERO };
     let (lanes, unfolded) = (&Lanes::new(board, control, head_start), &OnceLock::new());
     let patience = &|| lanes.patience();
     std::thread::scope(|scope| {
@@ -90,6 +94,12 @@ pub(crate) fn run(net: &Arc<Net>, board: &Board, options: Options, control: &Con
         }
         if uses(Engine::Explicit) && asks(true) {
             lanes.start(scope, RUNS, |task| Runs::open_on(task).search(net, task));
+        }
+        if (uses(Engine::Symmetric) || uses(Engine::Partial)) && asks(false) && !board.wants_shortest {
+            lanes.start(scope, PARTIAL, |task| match symmetric::run_partial(net, task, options) {
+                Err(Stop::Beyond(_)) if options.engine != Engine::Partial => Ok(()),
+                ended => ended,
+            });
         }
         if [Engine::Diagrams, Engine::Counters, Engine::Structural].into_iter().any(uses) {
             lanes.start(scope, DIAGRAMS, move |task| {

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use pnc_core::{Answer, Finding, GoalId, Question, Stop, Task};
 use pnc_explicit::Searched;
 use pnc_net::{Expr, Net, Op};
-use pnc_symmetry::{Reduction, Symmetries};
+use pnc_symmetry::{PartialReduction, PartialSymmetries, Reduction, Symmetries};
 
 use crate::runs::Runs;
 use crate::slices::Slices;
@@ -65,6 +65,30 @@ pub(crate) fn run(
         copy_answers(&images, task);
     }
     refusal.map_or(Ok(()), Err)
+}
+
+/// Answers the questions about states for which it pays to set a few asymmetric transitions aside, or with
+/// [`Engine::Partial`] all that gain by it.
+pub(crate) fn run_partial(net: &Arc<Net>, task: &Task, options: Options) -> Result<(), Stop> {
+    let required = || task.board.open_goals().filter(|(goal, _)| task.board.is_required(*goal));
+    let (questions, is_forced) =
+        (required().map(|(_, question)| question), options.engine == Engine::Partial);
+    let symmetries = PartialSymmetries::of(net, questions, is_forced, &task.control)?
+        .ok_or_else(|| Stop::beyond("no symmetry of the net is broken by only some of its transitions"))?;
+    let mut searches = Vec::<(PartialReduction, Vec<GoalId>)>::new();
+    for (goal, question) in required() {
+        task.poll()?;
+        let Some(reduction) = symmetries.reduction(question) else { continue };
+        match searches.iter().position(|(own, _)| *own == reduction) {
+            Some(same) => searches[same].1.push(goal),
+            None if searches.len() < MOST_SEARCHES => searches.push((reduction, vec![goal])),
+            None => {}
+        }
+    }
+    let is_needed = |(_, goals): &(_, Vec<GoalId>)| goals.iter().any(|&goal| task.board.is_required(goal));
+    SLICES.share(searches, task, is_needed, |(reduction, goals), slice| {
+        symmetries.search(reduction, goals, slice)
+    })
 }
 
 /// For each required goal that is the image of an earlier one, the first such.

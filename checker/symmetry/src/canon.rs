@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use pnc_core::{Control, Stop};
-use pnc_explicit::Packing;
-use pnc_net::{Limit, MAX_TOKENS, Net, Op, PlaceId, matches_pattern};
+use pnc_explicit::{Packing, colours};
+use pnc_net::{Change, Limit, MAX_TOKENS, Marking, Net, Op, PlaceId, matches_pattern};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -23,7 +23,7 @@ pub(crate) struct Action {
     pub group: Group,
     pub points: Points,
     pub hidden: Hidden,
-    pub relations: Vec<Relation>,
+    pub relations: Arc<[Relation]>,
     /// Those of all relations, if sorting rows will do.
     pub columns: Option<Vec<Column>>,
 }
@@ -46,6 +46,37 @@ impl Stage {
         let rows = action.columns.as_ref().and_then(|columns| Rows::of(columns, &action.points, &packing));
         Arc::new(Stage { action: action.clone(), packing, rows })
     }
+
+    /// The action of a subgroup on the same packing. No block may be abridged.
+    pub fn within(&self, group: Group) -> Arc<Stage> {
+        let Action { net, relations, columns, .. } = &*self.action;
+        let (net, relations, columns) = (net.clone(), relations.clone(), columns.clone());
+        let (points, hidden) = (Points::whole(&group), Hidden::default());
+        Stage::new(&Arc::new(Action { net, group, points, hidden, relations, columns }), self.packing.clone())
+    }
+
+    /// A state with each point in the place of its image.
+    pub fn permuted(&self, state: &[u64], image: impl Fn(usize) -> usize) -> Result<Vec<u64>, Trouble> {
+        let (mut permuted, mut tokens, mut image) =
+            (state.to_vec(), Vec::new(), self.action.points.moving(image));
+        for Relation { place, shape, .. } in self.action.relations.iter() {
+            tokens.clear();
+            self.packing
+                .tokens(*place, state, |colour, count| tokens.push((shape.map(colour, &mut image), count)));
+            write(&self.packing, *place, &mut tokens, &mut permuted)?;
+        }
+        Ok(permuted)
+    }
+
+    /// A state, which has this marking, after a change.
+    pub fn changed(&self, state: &[u64], marking: &Marking, change: &Change) -> Result<Vec<u64>, Trouble> {
+        let mut changed = state.to_vec();
+        for place in change.places().into_iter().filter(|&place| self.packing.holds(place)) {
+            let bag = change.applied_to(place, marking.bag(place).clone()).map_err(Stop::from)?;
+            write(&self.packing, place, &mut colours(&self.action.net.place(place).ty, &bag), &mut changed)?;
+        }
+        Ok(changed)
+    }
 }
 
 /// Why the state of a class could not be written.
@@ -56,6 +87,12 @@ pub(crate) enum Trouble {
     /// An abridged block of this class has too few points.
     Crowded(usize),
     Stop(Stop),
+}
+
+impl From<Stop> for Trouble {
+    fn from(stop: Stop) -> Trouble {
+        Trouble::Stop(stop)
+    }
 }
 
 pub(crate) struct Canon {

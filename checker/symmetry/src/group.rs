@@ -83,7 +83,7 @@ impl Freedom {
         self.turn = steps.find(|&step| allows(step)).unwrap_or(size);
     }
 
-    fn meet(&mut self, other: &Freedom) {
+    pub fn meet(&mut self, other: &Freedom) {
         self.keep_turns(|step| step.is_multiple_of(other.turn));
         match &other.leaders {
             None => self.forbid_swaps(),
@@ -93,7 +93,7 @@ impl Freedom {
     }
 
     /// The logarithms of the numbers of permutations within blocks, and of rotations.
-    fn bits(&self) -> (f64, f64) {
+    pub fn bits(&self) -> (f64, f64) {
         let factors = self.blocks().into_iter().flat_map(|block| 2..=block.len());
         (factors.map(|factor| (factor as f64).log2()).sum(), f64::from(self.size() / self.turn).log2())
     }

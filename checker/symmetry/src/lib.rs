@@ -19,6 +19,7 @@ mod labelling;
 mod lift;
 mod likeness;
 mod owners;
+mod partial;
 mod points;
 mod quotient;
 mod representatives;
@@ -32,5 +33,6 @@ mod vision;
 
 use group::Group;
 pub use likeness::Likeness;
+pub use partial::{PartialReduction, PartialSymmetries};
 pub use quotient::{Quotient, Reduction};
 pub use symmetries::Symmetries;

@@ -66,6 +66,11 @@ impl Points {
         points
     }
 
+    /// With a point for each value that moves.
+    pub fn whole(group: &Group) -> Points {
+        Points::of(group, |_, size| (u64::MAX, size))
+    }
+
     /// None for a value that stays where it is.
     #[inline]
     pub fn at(&self, class: usize, value: u64) -> Option<usize> {

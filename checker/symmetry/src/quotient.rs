@@ -95,7 +95,15 @@ impl Reduction {
                 Some(cutoff) if size > self.few => (cutoff, size.min(rooms[class])),
                 _ => (u64::MAX, size),
             });
-            let model = Quotient::new(self, points, probes, tells_steps, control)?;
+            let model = Quotient::new(
+                &self.net,
+                self.folding.clone(),
+                &self.group,
+                points,
+                probes,
+                tells_steps,
+                control,
+            )?;
             let crowding = model.crowding.clone();
             let result = work(model);
             let crowded = crowding.iter().positions(|crowded| crowded.load(Relaxed)).collect_vec();
@@ -119,7 +127,9 @@ pub struct Quotient {
 
 impl Quotient {
     fn new(
-        Reduction { net: whole, folding, group, .. }: &Reduction,
+        whole: &Arc<Net>,
+        folding: Option<Arc<Folding>>,
+        group: &Group,
         points: Points,
         probes: &[Expr],
         tells_steps: bool,
@@ -149,15 +159,45 @@ impl Quotient {
         let tells_steps = tells_steps || has_many_twins(if columns.is_some() { FEW_ROWS } else { 1 });
         let options = PackedOptions { tells_steps, ..PackedOptions::default() };
         let packed = Packed::keyed(&net, probes, options, &key_columns, control)?;
-        let action = Arc::new(Action { net, group: group.clone(), points, hidden, relations, columns });
+        let action = Arc::new(Action {
+            net,
+            group: group.clone(),
+            points,
+            hidden,
+            relations: relations.into(),
+            columns,
+        });
         Ok(Quotient {
             whole: whole.clone(),
-            folding: folding.clone(),
+            folding,
             stage: Stage::new(&action, packed.packing()),
             packed,
             crowding: group.classes.iter().map(|_| false.into()).collect(),
             control: control.clone(),
         })
+    }
+
+    /// With no block abridged.
+    pub(crate) fn telling_steps(
+        net: &Arc<Net>,
+        group: &Group,
+        probes: &[Expr],
+        control: &Control,
+    ) -> Result<Quotient, Stop> {
+        Quotient::new(net, None, group, Points::whole(group), probes, true, control)
+    }
+
+    /// What it gives does not bring a state to that of its class.
+    pub(crate) fn widen_packing(
+        &mut self,
+        culprit: &[u64],
+        stored: &StoredStates,
+        count: usize,
+        control: &Control,
+    ) -> Result<Recoder, Stop> {
+        let recode = self.packed.widen(culprit, stored, count, control)?;
+        self.stage = Stage::new(&self.stage.action, self.packed.packing());
+        Ok(recode)
     }
 }
 
@@ -212,10 +252,8 @@ impl Model for Quotient {
         } else if let Some(Trouble::Misfit(place, mut tokens)) = expander.misfit {
             self.packed.expect(place, &mut tokens);
         }
-        let recode = self.packed.widen(culprit, stored, count, control)?;
-        let (had_rows, stage) =
-            (self.stage.rows.is_some(), Stage::new(&self.stage.action, self.packed.packing()));
-        self.stage = stage.clone();
+        let had_rows = self.stage.rows.is_some();
+        let (recode, stage) = (self.widen_packing(culprit, stored, count, control)?, self.stage.clone());
         // The order of rows depends on their bits.
         Ok(Box::new(move |from, to| {
             recode(from, to);

@@ -33,7 +33,7 @@ struct View {
     few: usize,
 }
 
-fn preserve_initial(group: &mut Group, place: &Place) {
+pub(crate) fn preserve_initial(group: &mut Group, place: &Place) {
     let counts = || place.initial.iter().map(|(_, count)| count);
     let is_full = place.ty.size() == Some(counts().count() as u64) && counts().all_equal();
     if !is_full {
@@ -42,13 +42,23 @@ fn preserve_initial(group: &mut Group, place: &Place) {
 }
 
 /// The items of an array that is a key would have to move within the key.
-fn pin_nested_keys(group: &mut Group, ty: &Type) {
+pub(crate) fn pin_nested_keys(group: &mut Group, ty: &Type) {
     if let Type::Array(key, _) = ty
         && key.contains_type(&|part| matches!(part, Type::Array(..)))
     {
         group.pin_all(key);
     }
     ty.parts().into_iter().for_each(|part| pin_nested_keys(group, part));
+}
+
+/// The ways to fold a net's arrays of instances, for these questions and those that name no other labels.
+pub(crate) fn foldings<'q>(
+    net: &Arc<Net>,
+    questions: impl Iterator<Item = &'q Question>,
+) -> Vec<(Arc<Net>, Arc<Folding>)> {
+    let Some(members) = Members::of(net, questions.filter_map(asked)) else { return Vec::new() };
+    let types = [false, true].map(|coupled| members.families.types(net, coupled)).into_iter().dedup();
+    types.filter_map(|types| fold(net, &members, &types)).map(|(net, it)| (net.into(), it.into())).collect()
 }
 
 impl Symmetries {
@@ -60,12 +70,8 @@ impl Symmetries {
     /// Adds the symmetries of arrays of instances, for these questions and those that name no other labels.
     pub fn with_arrays<'q>(mut self, questions: impl Iterator<Item = &'q Question>) -> Symmetries {
         let (net, few) = (self.0[0].net.clone(), self.0[0].few);
-        let Some(members) = Members::of(&net, questions.filter_map(asked)) else { return self };
-        for types in [false, true].map(|coupled| members.families.types(&net, coupled)).into_iter().dedup() {
-            let folded = fold(&net, &members, &types)
-                .map(|(net, folding)| View::of(&net.into(), Some(folding.into()), few));
-            self.0.extend(folded.filter(|view| !view.of_rules.is_trivial()));
-        }
+        let folded = foldings(&net, questions).into_iter().map(|(net, it)| View::of(&net, Some(it), few));
+        self.0.extend(folded.filter(|view| !view.of_rules.is_trivial()));
         self
     }
 
@@ -110,7 +116,7 @@ impl Symmetries {
     }
 }
 
-fn asked(question: &Question) -> Option<&Expr> {
+pub(crate) fn asked(question: &Question) -> Option<&Expr> {
     match question {
         Question::Reach(expr) | Question::Extreme { value: expr, .. } | Question::Run(expr) => Some(expr),
         Question::Count | Question::Classes => None,
@@ -188,7 +194,7 @@ impl View {
 
 /// A class has at most as many states as there are permutations, and finding its state takes a few steps
 /// for each value that moves.
-fn pays(group: &Group) -> bool {
+pub(crate) fn pays(group: &Group) -> bool {
     let moving: u32 =
         group.classes.iter().filter(|freedom| freedom.moves()).map(|freedom| freedom.size()).sum();
     group.bits() >= f64::from(4 * moving.max(1)).log2()

@@ -2,6 +2,7 @@
 
 mod automata;
 mod cli;
+mod crowds;
 mod diagrams;
 mod editor;
 mod engines;

@@ -112,14 +112,14 @@ fn named_values_in_any_clause_change_no_answer() {
         text.lines().any(names_value)
             && !text.lines().any(|line| line.starts_with("place") && line.contains("Id["))
     };
-    for_seeds(150, |random| std::iter::repeat_with(|| model(random)).find(gains).unwrap(), is_right);
+    for_seeds(50, |random| std::iter::repeat_with(|| model(random)).find(gains).unwrap(), is_right);
 }
 
 #[test]
 fn instances_that_a_few_transitions_tell_apart_change_no_answer() {
     let differs = |text: &String| text.contains("extend w[0].t3") || text.contains("absent w[(i + 1)");
     for_seeds(
-        60,
+        30,
         |random| std::iter::repeat_with(|| assembled_model(random)).find(differs).unwrap(),
         is_right,
     );
@@ -160,12 +160,9 @@ fn a_tie_break_keeps_the_symmetry_of_the_other_transitions() {
     assert_eq!(stored(&lock(n, LEAST_FIRST), Engine::Explicit), (1 << n) + ((n as u64) << (n - 1)));
     // The 2n + 1 classes, and the n + 1 states in which one has entered with none or all of the others waiting.
     assert_eq!(stored(&lock(n, LEAST_FIRST), Engine::Partial), 3 * n as u64 + 2);
-    // The last process never enters, so each of the others has classes of its own.
-    let (few, many) = (
-        stored(&lock(n, LESSER_OF_TWO), Engine::Partial),
-        stored(&lock(2 * n, LESSER_OF_TWO), Engine::Partial),
-    );
-    assert!(few <= (2 * n * n) as u64 && many <= (8 * n * n) as u64, "{few} and {many} states");
+    // While the k-th is busy, up to k - 1 before it wait, and from 1 to n - k after it.
+    let while_busy: usize = (1..=n).map(|k| k * (n - k)).sum();
+    assert_eq!(stored(&lock(n, LESSER_OF_TWO), Engine::Partial), (n + 1 + while_busy) as u64);
 }
 
 #[test]

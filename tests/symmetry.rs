@@ -29,7 +29,7 @@ fn coloured_model(random: &mut fastrand::Rng, is_temporal: bool) -> String {
 }
 
 /// The same with more values of `Id`, so that there is something to abridge.
-fn crowded_model(random: &mut fastrand::Rng, is_temporal: bool) -> String {
+pub fn crowded_model(random: &mut fastrand::Rng, is_temporal: bool) -> String {
     let text = std::iter::repeat_with(|| coloured_model(random, is_temporal))
         .find(|text| text.lines().any(|line| line.starts_with("place") && line.contains("Id")))
         .unwrap();

@@ -82,8 +82,8 @@ impl PackedExpander {
             match unsafe { routine.run(&mut self.memory, state, &mut self.tables) } {
                 status::DONE => return Ok(()),
                 status::OUTGROWN => return Err(Halt::Outgrown),
-                status::OUTPUT_FULL if self.memory.output.len() >= 1 << 30 => {
-                    return Err(Stop::beyond("the successors of one state take more than 8 GB").into());
+                status::OUTPUT_FULL if self.memory.output.len() >= 1 << 26 => {
+                    return Err(Stop::beyond("the successors of one state take more than 500 MB").into());
                 }
                 // The successors of one state of a huge net can take seconds and gigabytes.
                 status::OUTPUT_FULL if self.memory.output.len() >= 1 << 20 => {
@@ -303,6 +303,7 @@ impl Expander for PackedExpander {
     fn clear(&mut self) {
         self.memory.scratch[scratch::CURSOR] = 0;
         self.steps.clear();
+        self.marking = None;
     }
 
     fn probe(&mut self, probe: usize, state: &[u64]) -> Result<Reading, Stop> {

@@ -10,7 +10,7 @@ use pnc_net::{Net, Op};
 use crate::lanes::{Lane, Lanes};
 use crate::runs::Runs;
 use crate::unfolded::Unfolded;
-use crate::{Options, counters, diving, skeleton, structural, symbolic, symmetric};
+use crate::{Options, coloured, counters, diving, skeleton, structural, symbolic, symmetric};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Engine {
@@ -25,10 +25,12 @@ pub enum Engine {
     Counters,
     /// Walks, reductions and the state equation.
     Structural,
+    /// Only what works on the skeleton and the coloured net, at any size.
+    Coloured,
 }
 
 impl Engine {
-    const NAMED: [(&str, Engine); 7] = [
+    const NAMED: [(&str, Engine); 8] = [
         ("auto", Engine::Auto),
         ("explicit", Engine::Explicit),
         ("symmetric", Engine::Symmetric),
@@ -36,6 +38,7 @@ impl Engine {
         ("diagrams", Engine::Diagrams),
         ("counters", Engine::Counters),
         ("structural", Engine::Structural),
+        ("coloured", Engine::Coloured),
     ];
 
     pub fn names() -> impl Iterator<Item = &'static str> {
@@ -52,13 +55,16 @@ const fn lane(rank: usize, engine: &'static str, share: u64, is_complete: bool) 
 }
 
 const CLASSES: Lane = lane(0, "symmetric", 6, true);
+/// The cost of a class does not grow with a crowd of like values, and that of every other search does.
+const CROWDS: Lane = Lane { share: 40, ..CLASSES };
 const STATES: Lane = lane(1, "explicit", 2, true);
 const RUNS: Lane = lane(2, "explicit", 2, true);
 const PARTIAL: Lane = lane(3, "partial symmetry", 6, true);
-const DIAGRAMS: Lane = lane(4, "diagrams", 10, true);
-const COUNTERS: Lane = lane(5, "counters", 10, true);
-const STRUCTURAL: Lane = lane(6, "structural", 16, false);
-const DIVING: Lane = lane(7, "dive", 8, false);
+const COLOURED: Lane = lane(4, "skeleton", 16, false);
+const DIAGRAMS: Lane = lane(5, "diagrams", 10, true);
+const COUNTERS: Lane = lane(6, "counters", 10, true);
+const STRUCTURAL: Lane = lane(7, "structural", 16, false);
+const DIVING: Lane = lane(8, "dive", 8, false);
 
 /// The explicit search gives the shortest traces and the same ones each time, so where traces are wanted
 /// it has a small model to itself.
@@ -84,13 +90,17 @@ pub(crate) fn run(net: &Arc<Net>, board: &Board, options: Options, control: &Con
     let (lanes, unfolded) = (&Lanes::new(board, control, head_start), &OnceLock::new());
     let patience = &|| lanes.patience();
     std::thread::scope(|scope| {
-        lanes.start(scope, CLASSES, |task| match symmetric::run(net, task, options) {
+        let classes = if symmetric::has_crowd(net) { CROWDS } else { CLASSES };
+        lanes.start(scope, classes, |task| match symmetric::run(net, task, options) {
             // That the symmetry does not serve is no news.
             Err(Stop::Beyond(_)) if options.engine != Engine::Symmetric => Ok(()),
             ended => ended,
         });
         if uses(Engine::Explicit) && asks(false) {
-            lanes.start(scope, STATES, |task| pnc_explicit::explore(net, task, PackedOptions::default()));
+            lanes.start(scope, STATES, |task| match symmetric::takes_all(net, task, options) {
+                true => Ok(()),
+                false => pnc_explicit::explore(net, task, PackedOptions::default()),
+            });
         }
         if uses(Engine::Explicit) && asks(true) {
             lanes.start(scope, RUNS, |task| Runs::open_on(task).search(net, task));
@@ -98,6 +108,14 @@ pub(crate) fn run(net: &Arc<Net>, board: &Board, options: Options, control: &Con
         if (uses(Engine::Symmetric) || uses(Engine::Partial)) && asks(false) && !board.wants_shortest {
             lanes.start(scope, PARTIAL, |task| match symmetric::run_partial(net, task, options) {
                 Err(Stop::Beyond(_)) if options.engine != Engine::Partial => Ok(()),
+                ended => ended,
+            });
+        }
+        if asks(false)
+            && (options.engine == Engine::Coloured || uses(Engine::Structural) && coloured::is_large(net))
+        {
+            lanes.start(scope, COLOURED, |task| match coloured::decide(net, task) {
+                Err(Stop::Beyond(_)) if options.engine != Engine::Coloured => Ok(()),
                 ended => ended,
             });
         }

@@ -4,6 +4,7 @@
 mod agenda;
 mod audit;
 mod case;
+mod coloured;
 mod counters;
 mod diving;
 mod engines;

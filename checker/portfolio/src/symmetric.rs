@@ -8,8 +8,8 @@ use std::time::Duration;
 use itertools::Itertools;
 use pnc_core::{Answer, Finding, GoalId, Question, Stop, Task};
 use pnc_explicit::Searched;
-use pnc_net::{Expr, Net, Op};
-use pnc_symmetry::{PartialReduction, PartialSymmetries, Reduction, Symmetries};
+use pnc_net::{Expr, Net, Op, Type};
+use pnc_symmetry::{FEW_TWINS, PartialReduction, PartialSymmetries, Reduction, Symmetries};
 
 use crate::runs::Runs;
 use crate::slices::Slices;
@@ -17,13 +17,36 @@ use crate::{Engine, Options};
 
 /// Questions that need yet another search are left to the other engines.
 const MOST_SEARCHES: usize = 64;
+/// The logarithm of the number of permutations of some 60 values.
+const VAST_BITS: f64 = 272.0;
 /// A search starts anew in each slice, so they grow fast.
 const SLICES: Slices = Slices { first: Duration::from_millis(200), growth: 8 };
 
+#[derive(Clone)]
 struct Search {
     reduction: Reduction,
     is_about_runs: bool,
+    /// Whether it only tries to refute its goals, on states that forget how large a crowd is.
+    is_blurred: bool,
     goals: Vec<GoalId>,
+}
+
+/// Whether some place has a type of so many values that its states may be abridged.
+pub(crate) fn has_crowd(net: &Net) -> bool {
+    let is_crowd = |ty: &Type| matches!(ty, Type::Class(class) if class.size > FEW_TWINS as u64);
+    net.places.iter().any(|place| place.ty.contains_type(&is_crowd))
+}
+
+/// Whether the classes are so large, for each question about states, that a plain search adds nothing.
+pub(crate) fn takes_all(net: &Arc<Net>, task: &Task, options: Options) -> bool {
+    if options.engine != Engine::Auto || !has_crowd(net) {
+        return false;
+    }
+    let symmetries = Symmetries::of(net, options.few_twins);
+    let is_vast = |reduction: Reduction| reduction.pays() && reduction.bits() > VAST_BITS;
+    let required = task.board.open_goals().filter(|(goal, _)| task.board.is_required(*goal));
+    let mut of_states = required.filter(|(_, question)| !matches!(question, Question::Run(_))).enumerate();
+    of_states.all(|(number, (_, question))| number < MOST_SEARCHES && is_vast(symmetries.reduction(question)))
 }
 
 /// Answers the questions for which symmetry pays, or with [`Engine::Symmetric`] all that it can. Only
@@ -153,7 +176,7 @@ fn plan<'q>(
         match searches.iter_mut().find(is_same) {
             Some(search) => search.goals.push(goal),
             None if has_room && task.board.is_required(goal) && chosen(question, &reduction) => {
-                searches.push(Search { reduction, is_about_runs, goals: vec![goal] })
+                searches.push(Search { reduction, is_about_runs, is_blurred: false, goals: vec![goal] })
             }
             None if *question != Question::Classes => others.push((goal, reduction, is_about_runs)),
             None => {}
@@ -168,13 +191,23 @@ fn plan<'q>(
         };
         searches.iter_mut().find(serves).into_iter().for_each(|search| search.goals.push(goal));
     }
+    let required = |search: &Search| {
+        search.goals.iter().copied().filter(|&goal| task.board.is_required(goal)).collect_vec()
+    };
+    let may_refute = |search: &&Search| {
+        search.reduction.may_refute(required(search).into_iter().map(|goal| task.board.question(goal)))
+    };
+    let blurred = |search: &Search| Search { is_blurred: true, goals: required(search), ..search.clone() };
+    searches.extend(searches.iter().filter(may_refute).map(blurred).collect_vec());
     Ok(searches)
 }
 
 impl Search {
     fn run(&self, net: &Net, task: &Task) -> Result<(), Stop> {
         let goals = self.goals.iter().copied().filter(|&goal| task.board.is_open(goal));
-        if !self.is_about_runs {
+        if self.is_blurred {
+            return self.reduction.refute(&self.goals, task);
+        } else if !self.is_about_runs {
             let searched = Searched::of(task, goals);
             return self.reduction.explore(&searched.probes(), false, &task.control, |mut model| {
                 pnc_explicit::search(&mut model, &searched, task)

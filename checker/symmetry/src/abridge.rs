@@ -36,6 +36,18 @@ pub(crate) struct Tally {
 pub(crate) struct Hidden {
     pub classes: Vec<Shortened>,
     pub tallies: Vec<Tally>,
+    /// So many of the first tallies are read by transitions.
+    pub of_rules: usize,
+    pub probes: Vec<Reads>,
+    /// Whether states forget the sizes of large sets of twins.
+    pub is_blurred: bool,
+}
+
+/// What a probe reads besides the tokens of points.
+#[derive(Clone, Copy)]
+pub(crate) struct Reads {
+    pub tallies: bool,
+    pub enabling: bool,
 }
 
 struct Abridger<'a> {
@@ -59,7 +71,13 @@ pub(crate) fn abridge(
     for id in whole.transition_ids() {
         abridger.net.transitions[id.index()].rule = abridger.rule(&whole.transition(id).rule);
     }
-    let probes = probes.iter().map(|probe| abridger.expr(probe)).collect();
+    abridger.hidden.of_rules = abridger.hidden.tallies.len();
+    let probes = probes.iter().map(|probe| abridger.expr(probe)).collect_vec();
+    let reads = |probe: &Expr| Reads {
+        tallies: abridger.hidden.tallies.iter().any(|tally| probe.places().contains(&tally.place)),
+        enabling: probe.contains(|op| matches!(op, Op::Enabled(_) | Op::Deadlock | Op::Faulty)),
+    };
+    abridger.hidden.probes = probes.iter().map(reads).collect();
     abridger.finish().map(|(net, hidden)| (net, probes, hidden))
 }
 

@@ -1,17 +1,18 @@
 //! Turns a packed state into the one that stands for its class.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use itertools::Itertools;
 use pnc_core::{Control, Stop};
 use pnc_explicit::{Packing, colours};
-use pnc_net::{Change, Limit, MAX_TOKENS, Marking, Net, Op, PlaceId, matches_pattern};
-use rustc_hash::FxHashMap;
+use pnc_net::{Change, Marking, Net, PlaceId};
 use smallvec::SmallVec;
 
 use crate::Group;
-use crate::abridge::{Hidden, Tally};
+use crate::abridge::Hidden;
 use crate::labelling::{Labelling, Scene};
+use crate::ledger::Ledger;
+use crate::motifs::Motifs;
 use crate::points::{Points, Twins};
 use crate::rows::{Column, RowScratch, Rows};
 use crate::sketch::{Relation, Sketch, Token};
@@ -39,12 +40,21 @@ pub(crate) struct Stage {
     pub action: Arc<Action>,
     pub packing: Packing,
     pub rows: Option<Rows>,
+    /// What the threads that have ended have learnt.
+    pub motifs: Mutex<Vec<Motifs>>,
 }
 
 impl Stage {
     pub fn new(action: &Arc<Action>, packing: Packing) -> Arc<Stage> {
         let rows = action.columns.as_ref().and_then(|columns| Rows::of(columns, &action.points, &packing));
-        Arc::new(Stage { action: action.clone(), packing, rows })
+        Arc::new(Stage { action: action.clone(), packing, rows, motifs: Mutex::default() })
+    }
+
+    /// None unless a block is abridged.
+    pub fn take_motifs(&self) -> Option<Motifs> {
+        self.action
+            .is_abridged()
+            .then(|| self.motifs.lock().ok().and_then(|mut all| all.pop()).unwrap_or_default())
     }
 
     /// The action of a subgroup on the same packing. No block may be abridged.
@@ -89,6 +99,16 @@ pub(crate) enum Trouble {
     Stop(Stop),
 }
 
+impl Trouble {
+    /// For a state that has been stored.
+    pub fn into_stop(self) -> Stop {
+        match self {
+            Trouble::Stop(stop) => stop,
+            other => unreachable!("a stored state cannot meet {other:?}"),
+        }
+    }
+}
+
 impl From<Stop> for Trouble {
     fn from(stop: Stop) -> Trouble {
         Trouble::Stop(stop)
@@ -100,18 +120,16 @@ pub(crate) struct Canon {
     pub sketch: Sketch,
     pub labelling: Labelling,
     rows: RowScratch,
-    moved: Vec<Token>,
+    /// The tokens of the state that was arranged last.
+    pub moved: Vec<Token>,
     written: Vec<(u64, u64)>,
-    /// Whether a tally counts a colour.
-    counted: FxHashMap<(PlaceId, u64), bool>,
 }
 
 impl Canon {
     pub fn new(stage: &Arc<Stage>, control: Option<&Control>) -> Canon {
-        let (sketch, mut labelling, rows, moved, written, counted): (_, Labelling, _, _, _, _) =
-            Default::default();
+        let (sketch, mut labelling, rows, moved, written): (_, Labelling, _, _, _) = Default::default();
         labelling.control = control.cloned();
-        Canon { stage: stage.clone(), sketch, labelling, rows, moved, written, counted }
+        Canon { stage: stage.clone(), sketch, labelling, rows, moved, written }
     }
 
     #[inline]
@@ -160,6 +178,17 @@ impl Canon {
     /// The general way. It leaves the sketch and the labelling that it went by.
     pub fn relabel(&mut self, state: &mut [u64]) -> Result<(), Trouble> {
         self.draw(state);
+        self.arrange(state)?;
+        match self.stage.action.is_abridged() {
+            true => {
+                Ledger::of(self).write(&self.stage, &self.sketch.twins.weights(), state, &mut self.written)
+            }
+            false => Ok(()),
+        }
+    }
+
+    /// Writes the tokens of the sketch as its class has them. The hidden places stay as they are.
+    pub fn arrange(&mut self, state: &mut [u64]) -> Result<(), Trouble> {
         for sets in self.sketch.twins.sets.chunk_by(|a, b| a.block == b.block) {
             let block = &self.stage.action.points.blocks[sets[0].block as usize];
             if sets.iter().map(|set| set.weight.min(block.cutoff)).sum::<u64>() > block.points.len() as u64 {
@@ -174,7 +203,7 @@ impl Canon {
             self.written.extend(tokens.iter().map(|token| (token.colour, token.count)));
             write(packing, action.relations[tokens[0].relation as usize].place, &mut self.written, state)?;
         }
-        if action.is_abridged() { self.write_hidden(state) } else { Ok(()) }
+        Ok(())
     }
 
     fn move_tokens(&mut self) {
@@ -206,46 +235,10 @@ impl Canon {
             });
         }
     }
-
-    fn write_hidden(&mut self, state: &mut [u64]) -> Result<(), Trouble> {
-        let (Stage { action, packing, .. }, sketch) = (&*self.stage, &self.sketch);
-        for class in &action.hidden.classes {
-            let sets = sketch.twins.sets.iter().zip(&self.labelling.seats);
-            let own = sets.filter(|(set, _)| action.points.blocks[set.block as usize].class == class.class);
-            let excess =
-                own.map(|(set, seats)| (action.points.value(seats.end - 1), set.weight - seats.len() as u64));
-            self.written.clear();
-            self.written.extend(excess.filter(|&(_, excess)| excess > 0));
-            write(packing, class.excess, &mut self.written, state)?;
-        }
-        for Tally { counted, pattern, place } in &action.hidden.tallies {
-            let mut counts = |token: &Token| {
-                let matches =
-                    || matches_pattern(pattern, &action.net.place(*counted).ty.value_at(token.colour));
-                action.relations[token.relation as usize].place == *counted
-                    && (*pattern.op() == Op::Wildcard
-                        || *self.counted.entry((*place, token.colour)).or_insert_with(matches))
-            };
-            let mut total: u128 = 0;
-            for edge in &self.labelling.edges {
-                let token = &sketch.tokens[edge.token as usize];
-                if counts(token) {
-                    // A place has at most 2^62 colours, so this cannot overflow.
-                    let copies = sketch.twins.choices(sketch.ends(edge)).map(u128::from).product::<u128>();
-                    total += copies * u128::from(token.count);
-                }
-            }
-            let shown: u128 =
-                self.moved.iter().filter(|token| counts(token)).map(|it| u128::from(it.count)).sum();
-            let missed = u64::try_from(total - shown).ok().filter(|&missed| missed <= MAX_TOKENS);
-            let missed = missed.ok_or_else(|| Trouble::Stop(Limit::Tokens.into()))?;
-            write(packing, *place, &mut [(0, missed)][..usize::from(missed > 0)], state)?;
-        }
-        Ok(())
-    }
 }
 
-fn write(
+#[inline]
+pub(crate) fn write(
     packing: &Packing,
     place: PlaceId,
     tokens: &mut [(u64, u64)],

@@ -7,14 +7,16 @@ use std::cmp::Reverse;
 
 use dashu_int::UBig;
 use itertools::Itertools;
-use pnc_core::{Control, Halt, Stop, StoredStates};
+use pnc_core::{Control, Stop, StoredStates};
 use pnc_net::Number;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::Quotient;
-use crate::canon::Canon;
-use crate::expander::Firings;
+use crate::canon::{Canon, Trouble};
+use crate::expander::{Firings, stop_of};
+use crate::motifs::Motifs;
+use crate::points::{Picks, ways};
 
 const POLL_STATES: u64 = 256;
 
@@ -24,24 +26,33 @@ type Stabiliser = (SmallVec<[u32; 6]>, SmallVec<[u32; 2]>);
 struct Census {
     firings: Firings,
     canon: Canon,
+    motifs: Option<Motifs>,
     /// The numbers of classes, and of the firings from one state of each.
     kinds: FxHashMap<Stabiliser, (u64, UBig)>,
 }
 
 impl Census {
     fn add(&mut self, state: &[u64]) -> Result<(), Stop> {
-        self.firings.expand(state).map_err(|halt| match halt {
-            Halt::Stop(stop) => stop,
-            Halt::Outgrown => unreachable!("every stored state has been expanded"),
-        })?;
-        let twins = self.canon.twins(state);
-        let alike =
-            |(_, _, chosen)| twins.choices(chosen).fold(UBig::ONE, |product, choices| product * choices);
-        let firings: UBig = self.firings.first(state.len(), twins).map(alike).sum();
+        let alike = |picks: &Picks, weights: &[u64]| ways(picks, weights).fold(UBig::ONE, |all, it| all * it);
+        let (weights, firings, factors): (_, UBig, _) = match &mut self.motifs {
+            Some(motifs) => {
+                motifs.turn_to(state, &mut self.firings, &mut self.canon).map_err(stop_of)?;
+                let weights = motifs.weights();
+                let firings = motifs.picks().map(|picks| alike(picks, &weights)).sum();
+                (weights, firings, motifs.automorphisms(&mut self.canon).map_err(Trouble::into_stop)?)
+            }
+            None => {
+                self.firings.expand(state).map_err(stop_of)?;
+                let twins = self.canon.twins(state);
+                let (weights, first) = (twins.weights(), self.firings.first(state.len(), twins));
+                let firings = first.map(|(_, _, chosen)| alike(&twins.picks(chosen), &weights)).sum();
+                (weights, firings, self.canon.automorphisms()?)
+            }
+        };
         let mut sizes: SmallVec<_> =
-            twins.sets.iter().map(|set| set.weight as u32).filter(|&size| size > 1).collect();
+            weights.iter().map(|&size| size as u32).filter(|&size| size > 1).collect();
         sizes.sort_unstable_by_key(|&size| Reverse(size));
-        let factors = self.canon.automorphisms()?.iter().copied().filter(|&factor| factor > 1).collect();
+        let factors = factors.iter().copied().filter(|&factor| factor > 1).collect();
         let (classes, all) = self.kinds.entry((sizes, factors)).or_default();
         *classes += 1;
         *all += firings;
@@ -55,8 +66,16 @@ pub(crate) fn census(
     control: &Control,
 ) -> Result<(Number, Number), Stop> {
     let canon = Canon::new(&model.stage, Some(control));
-    let (mut census, mut seen, mut result) =
-        (Census { firings: Firings::of(model), canon, kinds: FxHashMap::default() }, 0u64, Ok(()));
+    let (mut census, mut seen, mut result) = (
+        Census {
+            firings: Firings::of(model),
+            canon,
+            motifs: model.stage.take_motifs(),
+            kinds: FxHashMap::default(),
+        },
+        0u64,
+        Ok(()),
+    );
     stored(&mut |state| {
         seen += 1;
         if result.is_ok() {

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use crate::Quotient;
 use crate::canon::{Action, Canon, Trouble};
+use crate::motifs::Motifs;
 use crate::points::Twins;
 use crate::quotient::Crowding;
 use crate::shape::Shape;
@@ -91,6 +92,10 @@ pub(crate) struct ClassExpander {
     crowding: Crowding,
     control: Control,
     work: usize,
+    /// None unless a block is abridged.
+    motifs: Option<Motifs>,
+    /// Whether the firings are those of the state that was expanded last.
+    has_firings: bool,
     /// What did not fit last, if the successor itself did.
     pub misfit: Option<Trouble>,
 }
@@ -107,12 +112,17 @@ impl ClassExpander {
             crowding: model.crowding.clone(),
             control: model.control.clone(),
             work,
+            motifs: model.stage.take_motifs(),
+            has_firings: false,
             misfit,
         }
     }
 
     #[inline]
     fn add_successors(&mut self, words: usize) -> Result<(), Trouble> {
+        if let Some(motifs) = &mut self.motifs {
+            return motifs.successors(&mut self.canon, &mut self.successors, &mut self.steps);
+        }
         let points = self.canon.stage.action.points.all.len();
         for (successor, step, _) in self.firings.first(words, &self.twins) {
             let start = self.successors.len();
@@ -146,17 +156,22 @@ impl ClassExpander {
 
 impl Expander for ClassExpander {
     fn expand(&mut self, state: &[u64]) -> Result<Expansion, Halt> {
-        let (expansion, before) = (self.firings.expand(state)?, (self.successors.len(), self.steps.len()));
-        if !self.firings.inner.steps().is_empty() {
+        let faulty = match &mut self.motifs {
+            Some(motifs) => motifs.turn_to(state, &mut self.firings, &mut self.canon)?,
+            None => self.firings.expand(state)?.faulty,
+        };
+        self.has_firings = self.motifs.is_none();
+        if self.has_firings && !self.firings.inner.steps().is_empty() {
             self.canon.twins(state);
             std::mem::swap(&mut self.twins, &mut self.canon.sketch.twins);
         }
+        let before = (self.successors.len(), self.steps.len());
         if let Err(trouble) = self.add_successors(state.len()) {
             self.successors.truncate(before.0);
             self.steps.truncate(before.1);
             return Err(self.halt(trouble));
         }
-        Ok(Expansion { successors: (self.successors.len() - before.0) / state.len(), ..expansion })
+        Ok(Expansion { successors: (self.successors.len() - before.0) / state.len(), faulty })
     }
 
     fn successors(&self) -> &[u64] {
@@ -173,6 +188,34 @@ impl Expander for ClassExpander {
     }
 
     fn probe(&mut self, probe: usize, state: &[u64]) -> Result<Reading, Stop> {
-        self.firings.inner.probe(probe, state)
+        let Some(motifs) = &mut self.motifs else { return self.firings.inner.probe(probe, state) };
+        let (reads, known) = (self.canon.stage.action.hidden.probes[probe], motifs.reading(probe));
+        if let Some(reading) = known {
+            return Ok(reading.clone());
+        } else if reads.enabling && !self.has_firings {
+            self.firings.expand(state).map_err(stop_of)?;
+            self.has_firings = true;
+        } else if !self.has_firings {
+            self.firings.inner.clear();
+        }
+        let reading = self.firings.inner.probe(probe, state)?;
+        *known = (!reads.tallies).then(|| reading.clone());
+        Ok(reading)
+    }
+}
+
+impl Drop for ClassExpander {
+    fn drop(&mut self) {
+        if let Ok(mut left) = self.canon.stage.motifs.lock() {
+            left.extend(self.motifs.take());
+        }
+    }
+}
+
+/// For a state that has been expanded before.
+pub(crate) fn stop_of(halt: Halt) -> Stop {
+    match halt {
+        Halt::Stop(stop) => stop,
+        Halt::Outgrown => unreachable!("its successors have been seen to fit"),
     }
 }

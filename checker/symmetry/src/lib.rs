@@ -7,6 +7,7 @@
 //! (1993). Here the permutations come from what the net does with its values, not from declarations.
 
 mod abridge;
+mod blur;
 mod canon;
 mod census;
 mod expander;
@@ -16,8 +17,10 @@ mod folder;
 mod group;
 mod invariance;
 mod labelling;
+mod ledger;
 mod lift;
 mod likeness;
+mod motifs;
 mod owners;
 mod partial;
 mod points;
@@ -35,4 +38,4 @@ use group::Group;
 pub use likeness::Likeness;
 pub use partial::{PartialReduction, PartialSymmetries};
 pub use quotient::{Quotient, Reduction};
-pub use symmetries::Symmetries;
+pub use symmetries::{FEW_TWINS, Symmetries};

@@ -55,13 +55,6 @@ pub(crate) fn lift(
     Err(Stop::beyond(format!("its cycle does not close within {MOST_LAPS} rounds")))
 }
 
-fn stop_of(trouble: Trouble) -> Stop {
-    match trouble {
-        Trouble::Stop(stop) => stop,
-        other => unreachable!("the states of a path have been stored, and cannot meet {other:?}"),
-    }
-}
-
 impl<'m> Lifter<'m> {
     fn new(model: &'m Quotient) -> Result<Lifter<'m>, Stop> {
         let members = model.stage.action.points.blocks.iter().flat_map(|block| {
@@ -77,7 +70,7 @@ impl<'m> Lifter<'m> {
             members: members.collect(),
             moves: Vec::new(),
         };
-        lifter.canon.relabel(&mut lifter.state).map_err(stop_of)?;
+        lifter.canon.relabel(&mut lifter.state).map_err(Trouble::into_stop)?;
         lifter.reseat();
         Ok(lifter)
     }
@@ -149,7 +142,7 @@ impl<'m> Lifter<'m> {
             fitting.filter(|(_, step, _)| wanted.is_none() || step.map(|it| self.outline(it)) == wanted);
         for (successor, step, _) in fitting.collect_vec() {
             self.state.copy_from_slice(successor);
-            self.canon.relabel(&mut self.state).map_err(stop_of)?;
+            self.canon.relabel(&mut self.state).map_err(Trouble::into_stop)?;
             if self.state == target {
                 return Ok((successor.to_vec(), step));
             }
@@ -161,7 +154,7 @@ impl<'m> Lifter<'m> {
         self.model.control.resources().ended().map_or(Ok(()), Err)?;
         // Sorted rows do not say where each point went, so this goes by the general way throughout.
         let mut target = target.to_vec();
-        self.canon.relabel(&mut target).map_err(stop_of)?;
+        self.canon.relabel(&mut target).map_err(Trouble::into_stop)?;
         let (successor, step) = self.find(&target, like)?;
         let (net, step) =
             (&self.model.whole, step.map(|step| self.step_with(step, |it, ty| self.concrete(it, ty))));

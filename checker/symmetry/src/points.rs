@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::Group;
 
 const FIXED: u32 = u32::MAX;
@@ -135,12 +137,25 @@ impl Twins {
         })
     }
 
-    /// For each new point of a first sequence, how many twins could stand in its place.
-    pub fn choices<'s>(&'s self, sequence: &'s [u32]) -> impl Iterator<Item = u64> {
+    /// The set and the position there of each new point of a first sequence.
+    pub fn picks(&self, sequence: &[u32]) -> Picks {
         let new = sequence.iter().enumerate().filter(|&(at, point)| !sequence[..at].contains(point));
-        new.map(|(_, &point)| {
-            let (set, rank) = self.of_point[point as usize];
-            self.sets[set as usize].weight - u64::from(rank)
-        })
+        new.map(|(_, &point)| self.of_point[point as usize]).collect()
     }
+
+    #[inline]
+    pub fn weights(&self) -> Weights {
+        self.sets.iter().map(|set| set.weight).collect()
+    }
+}
+
+pub(crate) type Picks = SmallVec<[(u32, u32); 4]>;
+
+/// For each set of twins, how many values it stands for.
+pub(crate) type Weights = SmallVec<[u64; 8]>;
+
+/// For each pick, how many twins could stand in its place.
+#[inline]
+pub(crate) fn ways(picks: &[(u32, u32)], weights: &[u64]) -> impl Iterator<Item = u64> {
+    picks.iter().map(|&(set, rank)| weights[set as usize] - u64::from(rank))
 }

@@ -81,12 +81,26 @@ impl Reduction {
         probes: &[Expr],
         tells_steps: bool,
         control: &Control,
+        work: impl FnMut(Quotient) -> Result<(), Stop>,
+    ) -> Result<(), Stop> {
+        let probes = probes.iter().map(|probe| self.folded(probe)).collect_vec();
+        self.explore_folded(&probes, tells_steps, false, control, work)
+    }
+
+    /// A part of a question that it serves, in terms of its own net.
+    pub(crate) fn folded(&self, expr: &Expr) -> Expr {
+        let folded = self.folding.as_ref().map(|it| it.expr(expr).expect("its question has been folded"));
+        folded.unwrap_or_else(|| expr.clone())
+    }
+
+    pub(crate) fn explore_folded(
+        &self,
+        probes: &[Expr],
+        tells_steps: bool,
+        is_blurred: bool,
+        control: &Control,
         mut work: impl FnMut(Quotient) -> Result<(), Stop>,
     ) -> Result<(), Stop> {
-        let folded =
-            |probe: &Expr| self.folding.as_ref().map_or(Some(probe.clone()), |folding| folding.expr(probe));
-        let probes =
-            &probes.iter().map(|probe| folded(probe).expect("its question has been folded")).collect_vec();
         let cutoffs = self.visions.iter().map(|vision| vision.as_ref()?.cutoff(probes)).collect_vec();
         let first_room = |cutoff: usize| self.few.clamp(cutoff, 3 * cutoff);
         let mut rooms = cutoffs.iter().map(|cutoff| first_room(cutoff.unwrap_or(0) as usize)).collect_vec();
@@ -95,15 +109,8 @@ impl Reduction {
                 Some(cutoff) if size > self.few => (cutoff, size.min(rooms[class])),
                 _ => (u64::MAX, size),
             });
-            let model = Quotient::new(
-                &self.net,
-                self.folding.clone(),
-                &self.group,
-                points,
-                probes,
-                tells_steps,
-                control,
-            )?;
+            let options = Options { folding: self.folding.clone(), tells_steps, is_blurred };
+            let model = Quotient::new(&self.net, &self.group, points, probes, options, control)?;
             let crowding = model.crowding.clone();
             let result = work(model);
             let crowded = crowding.iter().positions(|crowded| crowded.load(Relaxed)).collect_vec();
@@ -125,20 +132,26 @@ pub struct Quotient {
     pub(crate) control: Control,
 }
 
+#[derive(Default)]
+struct Options {
+    folding: Option<Arc<Folding>>,
+    tells_steps: bool,
+    is_blurred: bool,
+}
+
 impl Quotient {
     fn new(
         whole: &Arc<Net>,
-        folding: Option<Arc<Folding>>,
         group: &Group,
         points: Points,
         probes: &[Expr],
-        tells_steps: bool,
+        Options { folding, tells_steps, is_blurred }: Options,
         control: &Control,
     ) -> Result<Quotient, Stop> {
         let is_abridged = points.blocks.iter().any(|block| block.is_abridged());
         let (net, probes, hidden) = match is_abridged {
             true => abridge(whole, probes, group, &points)
-                .map(|(net, probes, hidden)| (net.into(), probes, hidden))?,
+                .map(|(net, probes, hidden)| (net.into(), probes, Hidden { is_blurred, ..hidden }))?,
             false => (whole.clone(), probes.to_vec(), Hidden::default()),
         };
         let relations = relations(whole, group);
@@ -184,7 +197,14 @@ impl Quotient {
         probes: &[Expr],
         control: &Control,
     ) -> Result<Quotient, Stop> {
-        Quotient::new(net, None, group, Points::whole(group), probes, true, control)
+        Quotient::new(
+            net,
+            group,
+            Points::whole(group),
+            probes,
+            Options { tells_steps: true, ..Options::default() },
+            control,
+        )
     }
 
     /// What it gives does not bring a state to that of its class.
@@ -249,7 +269,7 @@ impl Model for Quotient {
         let mut expander = ClassExpander::of(self);
         if let Err(pnc_core::Halt::Stop(stop)) = expander.expand(culprit) {
             return Err(stop);
-        } else if let Some(Trouble::Misfit(place, mut tokens)) = expander.misfit {
+        } else if let Some(Trouble::Misfit(place, mut tokens)) = expander.misfit.take() {
             self.packed.expect(place, &mut tokens);
         }
         let had_rows = self.stage.rows.is_some();

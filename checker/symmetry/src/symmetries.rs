@@ -15,7 +15,8 @@ use crate::shape::Shape;
 use crate::vision::Vision;
 use crate::{Group, Reduction};
 
-const FEW_TWINS: usize = 64;
+/// A larger block is abridged, where that is sound.
+pub const FEW_TWINS: usize = 64;
 
 /// A net has several views if it has arrays of instances: as it is, and folded in one or two ways.
 pub struct Symmetries(Vec<View>);

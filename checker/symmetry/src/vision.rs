@@ -10,7 +10,7 @@ use crate::group::Freedom;
 use crate::table::mapped;
 
 /// The highest number that a count which has variables may be compared with.
-const MOST_COMPARED: u64 = 4;
+pub(crate) const MOST_COMPARED: u64 = 4;
 
 pub(crate) fn is_pure(expr: &Expr) -> bool {
     !expr.reads_state() && !expr.reads_runs() && !expr.has_wildcard()

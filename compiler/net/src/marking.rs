@@ -1,6 +1,7 @@
 //! Markings as plain multisets: the encoding of a state that depends on no engine's packing.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::sync::Arc;
 
 use crate::{Limit, PlaceId, Value};
@@ -49,6 +50,14 @@ impl Bag {
     /// Each different token, in order, with its count.
     pub fn iter(&self) -> impl Iterator<Item = (&Value, u64)> {
         self.0.iter().flat_map(|counts| counts.iter()).map(|(token, &count)| (token, count))
+    }
+
+    /// Each different token once: in order from this one on, and then those before it.
+    pub fn round_from<'a>(&'a self, first: Option<&'a Value>) -> impl Iterator<Item = &'a Value> {
+        let (from, to) = first.map_or((Bound::Unbounded, None), |it| (Bound::Included(it), Some(it)));
+        let later = self.0.iter().flat_map(move |counts| counts.range((from, Bound::Unbounded)));
+        let earlier = self.0.iter().zip(to).flat_map(|(counts, to)| counts.range(..to));
+        later.chain(earlier).map(|(token, _)| token)
     }
 
     pub fn add(&mut self, token: Value, count: u64) -> Result<(), Limit> {

@@ -134,7 +134,7 @@ fn contest(Mcc { folder, examination, search }: Mcc) -> io::Result<u8> {
             }
         };
         let complete = pnc_driver::examine(
-            &subject.net(&db),
+            &subject.net_to_check(&db),
             examination,
             search.options(),
             &campaign.resources,

@@ -497,3 +497,46 @@ fn quantified_model(random: &mut fastrand::Rng) -> String {
 fn representatives_keep_every_verdict() {
     for_seeds(100, quantified_model, |text| is_right(text, symmetric()));
 }
+
+#[test]
+fn a_range_in_pnml_is_a_colour_class_unless_the_net_computes_with_it() {
+    let term = |tag: &str, parts: &[&str]| {
+        format!("<{tag}>{}</{tag}>", parts.iter().map(|part| format!("<subterm>{part}</subterm>")).join(""))
+    };
+    let (range, sort, x) = (
+        r#"<finiteintrange start="3" end="8"/>"#,
+        r#"<usersort declaration="R"/>"#,
+        r#"<variable refvariable="x"/>"#,
+    );
+    let five = format!(r#"<finiteintrangeconstant value="5">{range}</finiteintrangeconstant>"#);
+    let run = |guard: String, arguments: &[&str]| {
+        let (ty, arc) = (
+            format!("<type><structure>{sort}</structure></type>"),
+            format!("<hlinscription><structure>{x}</structure></hlinscription>"),
+        );
+        let folder = Folder::model("");
+        let text = format!(
+            r#"<pnml><net id="n" type="http://www.pnml.org/version-2009/grammar/symmetricnet"><page id="g">
+            <place id="off">{ty}<hlinitialMarking><structure><all>{sort}</all></structure></hlinitialMarking></place>
+            <place id="on">{ty}</place>
+            <transition id="light"><condition><structure>{guard}</structure></condition></transition>
+            <arc id="a" source="off" target="light">{arc}</arc><arc id="b" source="light" target="on">{arc}</arc>
+            </page><declaration><structure><declarations><namedsort id="R" name="R">{range}</namedsort>
+            <variabledecl id="x" name="x">{sort}</variabledecl></declarations></structure></declaration></net></pnml>"#
+        );
+        folder.write("lamps.pnml", &text);
+        folder.json(&[arguments, &["lamps.pnml"]].concat())["runs"][0].clone()
+    };
+    let counts = |guard: String| {
+        let run = run(guard, &["states", "--classes"]);
+        [run["states"].clone(), run["classes"].clone()]
+    };
+    assert_eq!(counts(term("equality", &[x, x])), ["64", "7"]);
+    assert_eq!(counts(term("greaterthan", &[x, &five])), ["8", "4"]);
+    assert_eq!(
+        counts(term("greaterthan", &[&term("addition", &[x, x]), r#"<numberconstant value="10"/>"#])),
+        ["8", "8"]
+    );
+    let lit = run(term("greaterthan", &[x, &five]), &["verify", "--check", "never on(7)"]);
+    assert_eq!(lit["results"][0]["trace"]["steps"][0]["binding"]["x"], "7");
+}

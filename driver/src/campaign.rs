@@ -167,7 +167,7 @@ impl Campaign {
         options: Options,
         control: &Control,
     ) -> Vec<(usize, Stop)> {
-        let net = loaded.subjects[subject].net(db);
+        let net = loaded.subjects[subject].net_to_check(db);
         if let Job::Inspect(most_listed) = job {
             let found = crate::inspect::inspect(&net, most_listed, control);
             let run = &mut self.report().runs[subject];

@@ -8,6 +8,7 @@ mod exchange;
 mod inspect;
 mod load;
 mod properties;
+mod ranges;
 pub mod report;
 mod tell;
 mod unused;

@@ -37,6 +37,7 @@ pub struct Subject {
     /// Its part of the report, with nothing found yet.
     pub run: Run,
     pub(crate) property_names: Vec<String>,
+    is_drawn: bool,
     net: Result<Arc<Net>, (Variation, Arc<Settings>)>,
 }
 
@@ -71,7 +72,12 @@ impl Subject {
             ..Run::default()
         };
         let property_names = net.properties.iter().map(|property| net.path(&property.origin)).collect();
-        Subject { run, property_names, net: Ok(Arc::new(net)) }
+        Subject { run, property_names, is_drawn: arcs.is_some(), net: Ok(Arc::new(net)) }
+    }
+
+    /// The net as the engines are to see it. It shows the same tokens, and has the same behaviour.
+    pub fn net_to_check(&self, db: &Database) -> Arc<Net> {
+        if self.is_drawn { crate::ranges::as_enumerations(self.net(db)) } else { self.net(db) }
     }
 
     pub fn net(&self, db: &Database) -> Arc<Net> {

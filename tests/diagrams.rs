@@ -85,7 +85,7 @@ fn crowd_model(random: &mut fastrand::Rng) -> String {
     }
     for number in 0..6 {
         let (p, q, few) = (place(random), place(random), random.usize(..3));
-        lines.push(match random.u8(..8) {
+        lines.push(match random.u8(..11) {
             0 => format!("check c{number}: never deadlock and count({p}) >= {few};"),
             1 => format!("check c{number}: always count({p}) + count(taken) <= {few} + count({q});"),
             2 => format!("check c{number}: possibly exists {p}(v) => mark(v, true);"),
@@ -93,6 +93,11 @@ fn crowd_model(random: &mut fastrand::Rng) -> String {
             4 => format!("check c{number}: never count(used) > 0 and (forall v in Id => {p}(v) or {q}(v));"),
             5 => format!("check c{number}: possibly {p}(Id[1]) and {q}(Id[0]);"),
             6 => format!("measure c{number}: highest(2 * count({p}) - count(mark(_, true)));"),
+            7 => format!("check c{number}: always eventually count({p}) > {few};"),
+            8 => {
+                format!("check c{number}: always possibly (forall {p}(v) => mark(v, false) and not {q}(v));")
+            }
+            9 => format!("check c{number}: eventually always (count({p}) <= {few} or next count({q}) > 0);"),
             _ => format!("measure c{number}: lowest(count({p}) + count({q}));"),
         });
     }

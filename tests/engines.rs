@@ -235,3 +235,22 @@ fn walks_find_the_places_that_grow_without_bound() {
     let value = |number: u64| Verdict::Value(Some(number.into()));
     assert_eq!(verdicts, [Verdict::Unbounded(vec![far]), value(50), value(1)]);
 }
+
+/// Once `go` is marked, `p` is never empty again. A count that wrapped round would seem to be.
+#[test]
+fn walks_do_not_go_on_past_the_most_tokens() {
+    let text = "scenario Wrap {
+        place s = 1; place go; place p; place q;
+        transition start { take s; put go, p; }
+        transition a { read go; put 4000000000000000 of p; }
+        transition b { take 2 of p; put p; }
+        transition c { read go; absent p; put q; }
+        measure m: highest(count(q));
+    }";
+    let net = compile(text).unwrap();
+    let verdict = decide(&net, &queries(&net)[1..], with_traces(Engine::Structural), 1).remove(0).verdict;
+    assert!(
+        verdict == Verdict::Value(Some(0u64.into())) || matches!(verdict, Verdict::Unknown { .. }),
+        "{verdict:?}"
+    );
+}

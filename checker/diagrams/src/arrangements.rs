@@ -14,7 +14,7 @@ use crate::Reached;
 use crate::forest::{ANY, Computed, EMPTY, END, Edge, Set};
 use crate::image::Workshop;
 
-/// All factorials up to this are kept.
+/// All factorials up to the number of members are kept, in about its square of bytes.
 const MOST_MEMBERS: i64 = 10_000;
 
 struct Arranger<'a> {
@@ -77,6 +77,7 @@ impl Reached {
         let most = sizes.iter().copied().max().filter(|&most| most <= MOST_MEMBERS);
         let most =
             most.ok_or_else(|| Stop::beyond("there are too many members to count their arrangements"))?;
+        control.ensure_room((most * most) as u64)?;
         let factorials = (0..=most as u64).scan(UBig::ONE, |product, factor| {
             *product *= factor.max(1);
             Some(product.clone())

@@ -60,6 +60,8 @@ pub(crate) struct Forest {
     /// About the number of edges that have been gone through, and where that must end for now.
     pub work: u64,
     pub most_work: u64,
+    /// What other forests of the same engine take.
+    pub bytes_beside: u64,
     next_poll: u64,
     pub stop: Stop,
 }
@@ -82,6 +84,7 @@ impl Forest {
             control: control.clone(),
             work: 0,
             most_work: u64::MAX,
+            bytes_beside: 0,
             next_poll: 0,
             stop: Stop::NotNeeded,
         }
@@ -158,7 +161,7 @@ impl Forest {
         {
             self.cache.grow();
         }
-        self.control.report(0, self.bytes());
+        self.control.report(0, self.bytes() + self.bytes_beside);
         self.control.poll()
     }
 

@@ -131,7 +131,10 @@ impl Race {
                 None if let Some(proposer) = &self.proposer => self.enter(proposer.all(control)?),
                 None => self.next_round(),
                 Some((rank, Ok(()))) => {
-                    return Ok(self.runners[rank].reached.take().expect("it has just run"));
+                    let mut reached = self.runners[rank].reached.take().expect("it has just run");
+                    progress(reached.shop.forest.magnitude(&[reached.all]));
+                    reached.shop.forest.bytes_beside = 0;
+                    return Ok(reached);
                 }
                 Some((rank, Err(stop @ (Stop::Memory | Stop::Beyond(_))))) => {
                     // The one that lags most makes room for the others.
@@ -149,6 +152,10 @@ impl Race {
     /// way than by using that up. Tells how, with its rank.
     fn run_round(&mut self, control: &Control) -> Vec<(usize, Result<(), Stop>)> {
         let (share, (control, is_over)) = (self.share(), control.until_called_off());
+        let bytes = self.bytes();
+        for Reached { shop, .. } in self.runners.iter_mut().flat_map(|runner| &mut runner.reached) {
+            shop.forest.bytes_beside = bytes - shop.forest.bytes();
+        }
         let Race { ground, runners, round, rehearsal, tolerated_garbage, .. } = self;
         let due = runners.iter_mut().enumerate().filter(|(_, runner)| runner.round == *round);
         let mut turns = due.map(|(rank, runner)| Turn::Run(rank, runner)).collect_vec();

@@ -245,7 +245,11 @@ impl Search<'_, '_> {
 
     pub fn poll(&self) -> Result<(), Stop> {
         let is_needed = self.searched.goals().any(|goal| self.task.board.is_required(goal));
-        if is_needed && !self.is_hopeless() { self.task.control.poll() } else { Err(Stop::NotNeeded) }
+        match is_needed {
+            true if self.is_hopeless() => Err(Stop::Memory),
+            true => self.task.control.poll(),
+            false => Err(Stop::NotNeeded),
+        }
     }
 
     /// Whether only a search of all states would tell anything, and another engine has found too many.

@@ -108,6 +108,10 @@ impl Problem {
         self.aims.iter().flat_map(Aim::conditions)
     }
 
+    pub fn aim(&self, id: AimId) -> Option<&Aim> {
+        self.aims.binary_search_by_key(&id, |aim| aim.id).ok().map(|position| &self.aims[position])
+    }
+
     /// The cells in the sums of the aims. One may come more than once.
     pub fn summed_cells(&self) -> impl Iterator<Item = CellId> {
         self.aims.iter().flat_map(|aim| &aim.ways).flat_map(|way| &way.sum).map(|(cell, _)| *cell)

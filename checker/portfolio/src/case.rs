@@ -1,6 +1,5 @@
 //! The state equation, walks, stubborn sets and diagrams, by turns and on a net that is reduced for one aim.
 
-use std::convert::identity;
 use std::time::Duration;
 
 use pnc_core::{Control, Stop};
@@ -86,7 +85,7 @@ impl Case {
                 let own = race.take().map_or_else(|| symbolic::race(&judge, problem, &control), Ok)?;
                 let mut reached = race.insert(own).finish(&control, &|_| {})?;
                 *race = None;
-                symbolic::decide_aim(&mut reached, problem, aim, &judge, &identity, &slice(8 * time))
+                symbolic::decide_aim(&mut reached, problem, aim, &judge, None, &slice(8 * time))
             };
             at_best(explore())?;
         }

@@ -1,14 +1,12 @@
 //! Answers questions on the diagrams of a net that counts its interchangeable members.
 
-use itertools::Itertools;
-use pnc_core::{Finding, Question, Stop, Task};
+use pnc_core::{Question, Stop, Task};
 use pnc_ground::{CellId, Referee};
 use pnc_reduce::Counted;
 use pnc_symmetry::Symmetries;
 
 use crate::judge::Judge;
-use crate::slices::by_slices;
-use crate::symbolic::{decide_aim, race_on};
+use crate::symbolic::{Asked, answer, asked, race_on};
 use crate::unfolded::Unfolded;
 
 /// Unless it is forced, it runs only where the counters are fewer than the cells that they replace.
@@ -29,22 +27,15 @@ pub(crate) fn decide(unfolded: &Unfolded, task: &Task, is_forced: bool) -> Resul
         return Ok(());
     }
     let judge = Judge { unfolded, task: task.clone(), reduced: None, is_direct: true };
-    let problem =
-        counted.problem(&unfolded.problem.only(|aim| unfolded.goal_of(aim).is_some() && judge.is_open(aim)));
-    let count = task.board.open_goals().find(|(_, question)| **question == Question::Count);
-    let aims = problem.aims.iter().filter_map(|aim| Some((unfolded.goal_of(aim.id)?, Some(aim))));
-    let aim_of: indexmap::IndexMap<_, _> =
-        count.map(|(goal, _)| (goal, None)).into_iter().chain(aims).collect();
-    if !aim_of.is_empty() {
-        let mut reached = race_on(&problem, Vec::new(), &task.control)?.finish(&task.control, &|_| {})?;
-        by_slices(aim_of.keys().copied().collect_vec(), task, |goal, Task { control, .. }| {
-            if let Some(aim) = aim_of[&goal] {
-                return decide_aim(&mut reached, &problem, aim, &judge, &|path| counted.run(&path), control);
-            }
-            let (states, firings) = reached.count_arrangements(&counted.counters, control)?;
-            task.settle(goal, Finding::Counts { states: states.into(), firings: Some(firings.into()) }, None);
-            Ok(())
-        })?;
+    // Fairness and `fires` follow single members.
+    let takes_runs = !unfolded.runs.needs_steps(&unfolding.net);
+    let is_wanted = |aim| if unfolded.goal_of(aim).is_some() { judge.is_open(aim) } else { takes_runs };
+    let problem = counted.problem(&unfolded.problem.only(is_wanted));
+    let mut asked = asked(unfolded, &problem, task.board);
+    asked.retain(|_, it| takes_runs || !matches!(it, Asked::Run(_)));
+    if !asked.is_empty() {
+        let reached = race_on(&problem, Vec::new(), &task.control)?.finish(&task.control, &|_| {})?;
+        answer(&asked, reached, &problem, Some(&counted), &judge)?;
     }
-    Err(Stop::beyond("it is temporal, or tells the members apart"))
+    Err(Stop::beyond("it cannot be put in terms of how many members are in each local state"))
 }

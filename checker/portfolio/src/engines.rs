@@ -126,7 +126,7 @@ pub(crate) fn run(net: &Arc<Net>, board: &Board, options: Options, control: &Con
                 let made = Unfolded::new(net, task, &|expr| Some(expr.clone()))?;
                 skeleton.iter().for_each(|skeleton| made.inherit_bounds(skeleton));
                 let unfolded = unfolded.get_or_init(|| made);
-                if uses(Engine::Counters) && (asks(false) || options.engine == Engine::Counters) {
+                if uses(Engine::Counters) {
                     let is_forced = options.engine == Engine::Counters;
                     lanes.start(scope, COUNTERS, move |task| {
                         match counters::decide(unfolded, task, is_forced) {

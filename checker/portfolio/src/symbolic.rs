@@ -1,16 +1,16 @@
 //! Answers the questions on decision diagrams.
 
-use std::convert::identity;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use pnc_core::{Control, Finding, Question, Stop, Task};
+use pnc_core::{Board, Control, Finding, GoalId, Question, Stop, Task};
 use pnc_diagrams::{Fair, Meaning, Race, Reached, Run};
-use pnc_ground::{ActionId, Aim, Problem, Referee};
+use pnc_ground::{ActionId, Aim, AimId, Problem, Referee};
 use pnc_net::{Expr, Firing, Witness};
-use pnc_temporal::Demand;
+use pnc_reduce::Counted;
+use pnc_temporal::{Atom, Demand, FormulaId};
 
 use crate::judge::Judge;
 use crate::slices::by_slices;
@@ -41,22 +41,20 @@ pub(crate) fn race_on(problem: &Problem, hints: Vec<Vec<u64>>, control: &Control
     Race::new(&problem.ground, invariants.unwrap_or_default(), hints, control)
 }
 
-/// `lift` takes a path of the problem's net to one of the judge's.
 pub(crate) fn decide_aim(
     reached: &mut Reached,
     problem: &Problem,
     aim: &Aim,
     judge: &Judge,
-    lift: &dyn Fn(Vec<ActionId>) -> Vec<ActionId>,
+    counted: Option<&Counted>,
     control: &Control,
 ) -> Result<(), Stop> {
     let highest = reached.highest(&problem.circuit, &aim.ways, control)?;
     if let Some(score) = highest {
         judge.reached(aim.id, score, &mut || {
-            reached
-                .path(&problem.circuit, aim.ways[0].condition, &patient(&judge.task.control))
-                .ok()
-                .map(lift)
+            let path =
+                reached.path(&problem.circuit, aim.ways[0].condition, &patient(&judge.task.control)).ok()?;
+            Some(counted.map_or_else(|| path.clone(), |counted| counted.run(&path)))
         });
     }
     judge.bounded(aim.id, highest);
@@ -81,62 +79,95 @@ fn fairness(unfolded: &Unfolded) -> Vec<Fair> {
     fair.map(|(actions, demand)| Fair { actions, is_strong: demand == Demand::Strong }).collect()
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Asked {
+    Count,
+    Aim(AimId),
+    Run(FormulaId),
+}
+
+/// The open questions that have a form in a problem.
+pub(crate) fn asked(unfolded: &Unfolded, problem: &Problem, board: &Board) -> IndexMap<GoalId, Asked> {
+    let count = board.open_goals().find(|(_, question)| **question == Question::Count);
+    let aims = problem.aims.iter().filter_map(|aim| Some((unfolded.goal_of(aim.id)?, Asked::Aim(aim.id))));
+    let conditions = unfolded.conditions_in(problem);
+    let is_posed = |atom: &Atom| !matches!(atom, Atom::State(position) if conditions[*position].is_none());
+    let runs = unfolded.runs.goals.iter().filter(|(goal, formula)| {
+        board.is_required(*goal) && unfolded.runs.formulas.atoms_of(*formula).all(is_posed)
+    });
+    let runs = runs.map(|&(goal, formula)| (goal, Asked::Run(formula)));
+    count.map(|(goal, _)| (goal, Asked::Count)).into_iter().chain(aims).chain(runs).collect()
+}
+
 pub(crate) fn decide(unfolded: &Unfolded, task: &Task) -> Result<(), Stop> {
-    let (board, net) = (task.board, &unfolded.unfolding.net);
-    let judge = Judge { unfolded, task: task.clone(), reduced: None, is_direct: true };
-    let aim_of = unfolded
-        .problem
-        .aims
-        .iter()
-        .filter_map(|aim| Some((unfolded.goal_of(aim.id)?, aim.id)))
-        .collect::<IndexMap<_, _>>();
-    let count = board.open_goals().find(|(_, question)| **question == Question::Count).map(|(goal, _)| goal);
-    let runs: IndexMap<_, _> =
-        unfolded.runs.goals.iter().copied().filter(|(goal, _)| board.is_required(*goal)).collect();
-    let goals = count.into_iter().chain(aim_of.keys().copied()).chain(runs.keys().copied()).collect_vec();
-    if goals.is_empty() {
-        return Err(Stop::beyond("a condition is not linear in the tokens"));
+    let (board, judge) = (task.board, Judge { unfolded, task: task.clone(), reduced: None, is_direct: true });
+    let asked = asked(unfolded, &unfolded.problem, board);
+    if !asked.is_empty() {
+        let may_reduce = !board.wants_shortest && asked.values().all(|it| matches!(it, Asked::Aim(_)));
+        let smaller =
+            may_reduce.then(|| unfolded.reduced_for(|aim| judge.is_open(aim), &task.control)).transpose()?;
+        let (reduced, problem) = smaller
+            .as_ref()
+            .map_or_else(|| (None, unfolded.spelt_out()), |(reduced, problem)| (Some(reduced), problem));
+        let judge = Judge { reduced, ..judge };
+        let progress = |magnitude: f64| _ = board.least_states.fetch_max(magnitude.exp() as u64, Relaxed);
+        let reached = race(&judge, problem, &task.control)?.finish(&task.control, &progress)?;
+        answer(&asked, reached, problem, None, &judge)?;
     }
-    let smaller = match count.is_some() || !runs.is_empty() || board.wants_shortest {
-        true => None,
-        false => Some(unfolded.reduced_for(|aim| judge.is_open(aim), &task.control)?),
-    };
-    let (reduced, problem) =
-        smaller.as_ref().map_or((None, unfolded.spelt_out()), |(reduced, problem)| (Some(reduced), problem));
-    let judge = Judge { reduced, ..judge };
-    let progress = |magnitude: f64| _ = board.least_states.fetch_max(magnitude.exp() as u64, Relaxed);
-    let mut reached = race(&judge, problem, &task.control)?.finish(&task.control, &progress)?;
-    let (conditions, fairness) = if reduced.is_none() {
-        (unfolded.conditions_in(problem), fairness(unfolded))
-    } else {
-        Default::default()
-    };
+    Err(Stop::beyond("a condition is not linear in the tokens"))
+}
+
+/// The problem is on the judge's net, or on one that counts the members of that.
+pub(crate) fn answer(
+    asked: &IndexMap<GoalId, Asked>,
+    mut reached: Reached,
+    problem: &Problem,
+    counted: Option<&Counted>,
+    judge: &Judge,
+) -> Result<(), Stop> {
+    let (Judge { unfolded, task, .. }, net) = (judge, &judge.unfolded.unfolding.net);
+    let has_runs = asked.values().any(|it| matches!(it, Asked::Run(_)));
     let fires = |action, step: &Expr| {
         firing(unfolded, action).satisfies(net, step).expect("its arguments cannot fault")
     };
     let meaning = Meaning {
         formulas: &unfolded.runs.formulas,
         circuit: &problem.circuit,
-        conditions: &conditions,
+        conditions: &unfolded.conditions_in(problem),
         fires: &fires,
-        fairness: &fairness,
+        fairness: &if has_runs { fairness(unfolded) } else { Vec::new() },
     };
-    by_slices(goals, task, |goal, Task { control, .. }| {
-        if let Some(&formula) = runs.get(&goal) {
-            let truth = reached.some_run(formula, &meaning, control)?;
-            let run = (truth && board.wants_witness(goal))
-                .then(|| reached.run_of(formula, &meaning, &patient(&task.control)).ok());
-            let witness = run.flatten().map(|Run { actions, repeats_from, remarks }| Witness {
-                moves: unfolded.moves(&actions),
-                repeats_from,
-                remarks,
-            });
-            task.settle(goal, Finding::Truth(truth), witness);
-        } else if Some(goal) == count {
-            let (states, firings) = reached.count(control)?;
-            task.settle(goal, Finding::Counts { states: states.into(), firings: Some(firings.into()) }, None);
-        } else if let Ok(position) = problem.aims.binary_search_by_key(&aim_of[&goal], |aim| aim.id) {
-            decide_aim(&mut reached, problem, &problem.aims[position], &judge, &identity, control)?;
+    let witness = |Run { actions, repeats_from, remarks }| {
+        let (actions, repeats_from) = match counted {
+            Some(counted) => counted.lasso(&actions, repeats_from)?,
+            None => (actions, repeats_from),
+        };
+        Some(Witness { moves: unfolded.moves(&actions), repeats_from, remarks })
+    };
+    by_slices(asked.keys().copied().collect(), task, |goal, Task { control, .. }| {
+        match asked[&goal] {
+            Asked::Run(formula) => {
+                let truth = reached.some_run(formula, &meaning, control)?;
+                let run = (truth && task.board.wants_witness(goal))
+                    .then(|| reached.run_of(formula, &meaning, &patient(&task.control)).ok());
+                task.settle(goal, Finding::Truth(truth), run.flatten().and_then(witness));
+            }
+            Asked::Count => {
+                let (states, firings) = match counted {
+                    Some(counted) => reached.count_arrangements(&counted.counters, control)?,
+                    None => reached.count(control)?,
+                };
+                task.settle(
+                    goal,
+                    Finding::Counts { states: states.into(), firings: Some(firings.into()) },
+                    None,
+                );
+            }
+            Asked::Aim(aim) => {
+                if let Some(aim) = problem.aim(aim) {
+                    decide_aim(&mut reached, problem, aim, judge, counted, control)?;
+                }
+            }
         }
         Ok(())
     })

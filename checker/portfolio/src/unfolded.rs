@@ -116,9 +116,9 @@ impl Unfolded {
         self.spelt_out.get_or_init(|| self.problem.without_deadlock())
     }
 
-    /// The conditions of the formulas, in the circuit of a problem that has all the aims.
+    /// The conditions of the formulas, in the circuit of a problem, as far as it has their aims.
     pub fn conditions_in(&self, problem: &Problem) -> Vec<Option<Lit>> {
-        self.facts.iter().map(|fact| Some(problem.aims[(*fact)?.index()].ways[0].condition)).collect()
+        self.facts.iter().map(|fact| Some(problem.aim((*fact)?)?.ways[0].condition)).collect()
     }
 
     pub fn goal_of(&self, aim: AimId) -> Option<GoalId> {

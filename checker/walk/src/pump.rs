@@ -4,8 +4,9 @@
 use itertools::Itertools;
 use pnc_core::{Control, Stop};
 use pnc_ground::{ActionId, Aim, CellId, Ground, Lit};
+use pnc_net::MAX_TOKENS;
 
-/// Stands for any number of tokens. No walk is long enough to use it up.
+/// Stands for any number of tokens, and stays as it is whatever fires.
 const PLENTY: i64 = i64::MAX / 2;
 const LONGEST_WALK: usize = 1 << 12;
 const LONGEST_STRETCH: usize = 256;
@@ -49,9 +50,20 @@ impl Pump<'_> {
         let rank = |action: &ActionId| fastrand::Rng::with_seed(taste ^ u64::from(action.0)).u32(..);
         let tries = (0..=taste % 4).filter_map(|_| random.choice(&enabled).copied());
         let Some(action) = tries.min_by_key(rank) else { return false };
-        self.ground.action(action).fire(&mut self.marking);
-        self.ground.action(action).resets.iter().for_each(|cell| self.is_plentiful[cell.index()] = false);
         self.path.push(action);
+        let action = self.ground.action(action);
+        if action.effects.iter().any(|(_, change)| change.unsigned_abs() > MAX_TOKENS) {
+            return false;
+        }
+        action.fire(&mut self.marking);
+        action.resets.iter().for_each(|cell| self.is_plentiful[cell.index()] = false);
+        for cell in action.changed() {
+            if self.is_plentiful[cell.index()] {
+                self.marking[cell.index()] = PLENTY;
+            } else if self.marking[cell.index()] > MAX_TOKENS as i64 {
+                return false;
+            }
+        }
         for cell in self.raised() {
             (self.marking[cell.index()], self.is_plentiful[cell.index()]) = (PLENTY, true);
         }
@@ -71,7 +83,7 @@ pub fn pumped(ground: &Ground, aim: &Aim, seed: u64, control: &Control) -> Resul
         .actions()
         .flat_map(|(_, action)| action.limits)
         .for_each(|(cell, _)| is_limited[cell.index()] = true);
-    let (is_plentiful, gains) = (is_limited.clone(), vec![0; ground.cell_count()]);
+    let (is_plentiful, gains) = (vec![false; ground.cell_count()], vec![0; ground.cell_count()]);
     let mut pump = Pump { ground, is_limited, is_plentiful, marking: Vec::new(), path: Vec::new(), gains };
     let mut random = fastrand::Rng::with_seed(seed);
     loop {

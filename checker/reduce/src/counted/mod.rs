@@ -15,6 +15,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use pnc_core::{Control, Stop};
 use pnc_ground::{Action, ActionId, CellId, Draft, Ground, Weight};
+use pnc_net::MAX_TOKENS;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -23,6 +24,8 @@ use crowds::{Crowds, MOST_NAMED, Member, Members, are_first, few};
 
 const MOST_KINDS: usize = 2_000;
 const MOST_ACTIONS: usize = 200_000;
+const LONGEST_LASSO: usize = 100_000;
+const MOST_ROUNDS: usize = 1_000;
 
 /// For each cell of a member, its tokens.
 type Kind = Vec<i64>;
@@ -109,7 +112,7 @@ fn kinds(
                 let own = pattern.members.iter().filter(|member| member.crowd == crowd);
                 kinds.extend(own.filter_map(|&member| pattern.after(member, &kind, crowds)));
             }
-            if kinds.len() > MOST_KINDS {
+            if kinds.len() > MOST_KINDS || kind.iter().any(|&held| held > MAX_TOKENS as i64) {
                 return Err(refusal("they can hold too many different things"));
             }
             done += 1;
@@ -215,5 +218,29 @@ impl Counted {
             ids[&self.other.action(*origin).renumbered(|cell| Some(self.crowds.moved(cell, stand_in))).view()]
         };
         actions.iter().map(concrete).collect()
+    }
+
+    /// The same for a run that repeats. It may take several rounds until each member is back where it was.
+    pub fn lasso(
+        &self,
+        actions: &[ActionId],
+        repeats_from: Option<usize>,
+    ) -> Option<(Vec<ActionId>, Option<usize>)> {
+        let Some(start) = repeats_from.filter(|&start| start < actions.len()) else {
+            return Some((self.run(actions), repeats_from));
+        };
+        let (cycle, mut marking, mut seen) =
+            (&actions[start..], self.other.initial.clone(), FxHashMap::default());
+        let rounds = (LONGEST_LASSO / cycle.len()).clamp(1, MOST_ROUNDS);
+        let mut run = self.run(&[actions, &cycle.repeat(rounds)].concat());
+        for position in 0..run.len() {
+            let ends_round = position >= start && (position - start).is_multiple_of(cycle.len());
+            if ends_round && let Some(earlier) = seen.insert(marking.clone(), position) {
+                run.truncate(position);
+                return Some((run, Some(earlier)));
+            }
+            self.other.action(run[position]).fire(&mut marking);
+        }
+        None
     }
 }

@@ -147,14 +147,16 @@ fn lola_agrees(text: &str) -> Result<Tried, String> {
         ));
     }
     for name in exported.files.iter().filter_map(|file| file.ending.strip_suffix(".formula")) {
-        let output = run(&folder, &format!("{LOLA} -f net.{name}.formula"));
+        let output = run(&folder, &format!("{LOLA} -f net.{name}.formula --json={name}.json"));
         // LoLA 2.0 is wrong about some LTL formulas, so it only has to read them.
         if output.contains("checking LTL") {
             exported.verdicts.retain(|(check, _)| !is_claim_of(name, check));
             continue;
         }
-        let last = &output[output.rfind("result: ").unwrap_or(0)..];
-        claims.push((name.to_string(), verdict(word_after(last, "result: ")?, ["no", "yes"])));
+        // The lines that its processes print may run into each other.
+        let report: serde_json::Value = folder.read(&format!("{name}.json")).parse().map_err(|_| output)?;
+        let answer = report["analysis"]["result"].to_string();
+        claims.push((name.to_string(), verdict(&answer, ["false", "true"])));
     }
     exported.expect_verdicts(&claims).map(|()| Tried::Agreed)
 }

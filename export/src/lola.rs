@@ -12,6 +12,8 @@ use crate::text::put_line;
 use crate::{File, Result};
 
 const LARGEST: i64 = i32::MAX as i64;
+/// Its parser has a stack of 200 entries, and an open bracket takes up to three.
+const DEEPEST: i64 = 64;
 const FEATURES: Features = Features { inhibitors: Inhibitors::None, priorities: false, largest: LARGEST };
 
 /// Its keywords are in capitals, and so are runs of temporal operators such as `AGEF`.
@@ -39,10 +41,10 @@ pub fn write(job: &Job) -> Result<Vec<File>> {
         job.warn(first.span, message.into());
     }
     let net = File::new("lola", net(&plain, &nodes, &marks.unwrap_or_default()));
-    Ok([net].into_iter().chain(formulas(claims, &plain, &nodes)).collect())
+    Ok([net].into_iter().chain(formulas(job, claims, &plain, &nodes)).collect())
 }
 
-fn formulas(Claims { all, mut circuit }: Claims, plain: &Plain, nodes: &Nodes) -> Vec<File> {
+fn formulas(job: &Job, Claims { all, mut circuit }: Claims, plain: &Plain, nodes: &Nodes) -> Vec<File> {
     // LoLA has no `DEADLOCK` in LTL, and it takes some formulas of CTL for LTL too.
     let ends = !circuit.allows_any(plain.ground.actions().map(|(_, action)| action));
     let at_most = infix(|cell| nodes.places[cell.index()].clone());
@@ -67,12 +69,21 @@ fn formulas(Claims { all, mut circuit }: Claims, plain: &Plain, nodes: &Nodes) -
                 (format!("MAX({})", cells.iter().map(|cell| &nodes.places[cell.index()]).join(" + ")), "")
             }
         };
+        if nesting(&formula) > DEEPEST {
+            let message = "is nested so deeply that LoLA 2.0 may not read it, and say `memory exhausted`";
+            job.warn(claim.span, format!("the formula for `{}` {message}", claim.name));
+        }
         File::new(
             format!("{}.formula", claim.name),
             format!("{}\n{formula}\n", comment(&(claim.meaning + hint))),
         )
     };
     all.into_iter().map(file).collect()
+}
+
+fn nesting(formula: &str) -> i64 {
+    let steps = formula.bytes().map(|byte| i64::from(byte == b'(') - i64::from(byte == b')'));
+    steps.fold((0, 0), |(depth, deepest), step| (depth + step, deepest.max(depth + step))).1
 }
 
 /// LoLA takes a word that starts with `*` for a name, even in a comment.

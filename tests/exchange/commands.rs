@@ -155,6 +155,19 @@ fn checks_are_written_in_the_words_of_each_tool() {
 }
 
 #[test]
+fn what_lola_may_get_wrong_or_not_read_has_a_warning() {
+    let warnings = |check: &str| {
+        let folder = Folder::model(&LOCK.replace("always eventually not busy", check));
+        let ran = folder.run(&["build", "model.pns", "--to", "lola", "-o", "net.lola"]);
+        assert_eq!(ran.status, 0, "{}", ran.err);
+        ran.err
+    };
+    assert_eq!(warnings("always possibly busy"), "");
+    assert!(warnings("eventually always busy").contains("wrong answers to some LTL formulas"));
+    assert!(warnings(&("always possibly ".repeat(20) + "busy")).contains("`again` is nested so deeply"));
+}
+
+#[test]
 fn the_size_counts_only_what_can_occur() {
     let folder =
         Folder::model("scenario S { place p: 0..100 = [7, 8]; transition t { take p(x); when x > 7; } }");

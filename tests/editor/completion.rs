@@ -90,7 +90,7 @@ fn of_very_many_names_those_that_match_are_offered() {
 
 #[test]
 fn imports_statements_and_comments() {
-    assert_eq!(offered("use $0"), ["parts"]);
+    assert_eq!(offered("use $0"), ["parts", "std"]);
     assert_eq!(
         offered("use parts::{Lane, $0"),
         ["Lane", "Speed", "Spot", "braking", "Gate", "Barrier", "Plain"]

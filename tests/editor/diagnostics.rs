@@ -103,6 +103,7 @@ fn a_missing_use_is_added() {
         editor.text("model.pns"),
         model.replace("module", "use parts::Lane;\nuse parts::Speed;\n\nmodule")
     );
+    fixed("scenario S { instance clock = Timeline(bool); }", &["Add `use std::time::Timeline;`"]);
 }
 
 #[test]

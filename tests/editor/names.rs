@@ -145,3 +145,17 @@ fn a_rename_that_could_change_the_meaning_is_refused() {
         scenario S { instance m = M; place q: bool; extend m.t { take q(x); } }";
     assert!(refusal(extended, "y").contains("model.pns:2"));
 }
+
+#[test]
+fn names_lead_into_the_standard_library_and_are_not_renamed_there() {
+    let model =
+        format!("use std::time::Timeline;\nscenario S {{ instance clock = {HERE}Timeline(bool); }}\n");
+    let mut editor = editor();
+    let found = editor.ask_at("definition", &model);
+    let path = text(&found["uri"]).strip_prefix("file://").unwrap().to_owned();
+    let line = found["range"]["start"]["line"].as_u64().unwrap() as usize;
+    assert!(std::fs::read_to_string(path).unwrap().lines().nth(line).unwrap().starts_with("module Timeline"));
+    assert!(text(&editor.ask_at("hover", &model)["contents"]["value"]).contains("one turn in each frame"));
+    assert!(editor.ask_at("completion", &format!("use std::{HERE}")).to_string().contains("channels"));
+    assert_eq!(rename(&model, "Clock").err().unwrap(), "this name belongs to the standard library");
+}

@@ -240,7 +240,9 @@ fn is_xml(path: &Path) -> bool {
 }
 
 fn read(path: &Path) -> Result<Arc<str>, String> {
-    if is_xml(path) {
+    if let Some(text) = pnc_stdlib::text_at(path) {
+        return Ok(text.into());
+    } else if is_xml(path) {
         return Ok(pnc_formats::decode_xml(&pnc_source::read_file(path, MAX_XML_BYTES)?)?.into());
     }
     let bytes = pnc_source::read_file(path, MAX_FILE_BYTES)?;
@@ -268,6 +270,10 @@ impl File {
 
     pub(crate) fn folder(self, db: &dyn Db) -> &Path {
         self.path(db).parent().unwrap_or(Path::new(""))
+    }
+
+    pub fn is_built_in(self, db: &dyn Db) -> bool {
+        pnc_stdlib::text_at(self.path(db)).is_some()
     }
 
     pub fn is_xml(self, db: &dyn Db) -> bool {

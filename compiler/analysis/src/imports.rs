@@ -192,7 +192,7 @@ impl Builder<'_> {
                 _ => format!("there is no file `{}`", relative.display()),
             };
             let error = Diagnostic::new(Code::Unreadable, last.span, message)
-                .help("it is looked for beside this file, then in the `libraries` of `pnc.toml`");
+                .help("it is looked for beside this file, in the `libraries` of `pnc.toml`, and in the standard library");
             self.scope.diagnostics.push(error.suggest(&last.text, stems));
         }
         found

@@ -58,5 +58,8 @@ pub(crate) fn project(db: &dyn Db, file: File) -> Project {
 
 /// The folders in which a file's imports are looked for, in order.
 pub(crate) fn search_path(db: &dyn Db, file: File) -> impl Iterator<Item = &Path> {
-    std::iter::once(file.folder(db)).chain(project(db, file).libraries.iter().map(PathBuf::as_path))
+    let libraries = project(db, file).libraries.iter().map(PathBuf::as_path);
+    // Only an import that gets this far has the standard library copied.
+    let standard = std::iter::once(()).map(|()| pnc_stdlib::folder());
+    std::iter::once(file.folder(db)).chain(libraries).chain(standard)
 }

@@ -37,7 +37,7 @@ fn imports(workspace: &Workspace, file: File, diagnostic: &lsp_types::Diagnostic
         return Vec::new();
     }
     let folders = file.search_path(db).into_iter().filter_map(|it| it.canonicalize().ok()).collect_vec();
-    let beside = folders.iter().flat_map(|folder| entries(folder));
+    let beside = folders.iter().flat_map(|folder| entries(folder)).chain(pnc_stdlib::paths());
     let others = beside.filter(|path| path.is_file()).map(|path| db.file(&path)).chain(workspace.all_files());
     let declaring = others.unique().filter(|other| other.items(db).any(|(_, item)| item.name == name));
     let action = |other: File| {

@@ -51,6 +51,9 @@ pub fn rename(server: &mut Server, params: RenameParams) -> Result<WorkspaceEdit
     }
     let files = workspace.all_files();
     let targets = namesakes(workspace, &files, mention);
+    if targets.iter().any(|target| workspace.is_built_in(*target)) {
+        return Err("this name belongs to the standard library".into());
+    }
     let mut spans = mentions_of(workspace, &files, &targets).into_iter().map(|it| it.span).collect_vec();
     spans.retain(|span| workspace.quote(*span).trim_matches('`') == old);
     let units: HashSet<Unit> = spans.iter().filter_map(|span| db.unit_of(*span)).collect();

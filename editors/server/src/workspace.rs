@@ -200,6 +200,10 @@ impl Workspace {
         Some(Location::new(self.uri(file), self.range(file, bytes)))
     }
 
+    pub fn is_built_in(&self, span: Span) -> bool {
+        self.db.unit_of(span).is_some_and(|unit| unit.file(&self.db).is_built_in(&self.db))
+    }
+
     pub fn quote(&self, span: Span) -> &str {
         pnc_analysis::locate(&self.db, span).map_or("", |(file, bytes)| &file.text(&self.db)[bytes])
     }

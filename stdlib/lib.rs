@@ -1,0 +1,50 @@
+//! The standard library of PNS.
+//!
+//! Its text always comes from the program itself. A copy in the user's cache is there only so that editors
+//! can show it, and traces can point into it.
+
+use std::hash::BuildHasher;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+const FILES: [(&str, &str); 3] = [
+    ("std/channels.pns", include_str!("std/channels.pns")),
+    ("std/resources.pns", include_str!("std/resources.pns")),
+    ("std/time.pns", include_str!("std/time.pns")),
+];
+
+static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+    let own = format!("pnc/{:08x}", rustc_hash::FxBuildHasher.hash_one(FILES) as u32);
+    let copied = dirs::cache_dir().and_then(|cache| copy_to(&cache.join(own)).ok());
+    copied.unwrap_or_else(|| std::path::absolute("/<built in>").unwrap_or_default())
+});
+
+fn copy_to(folder: &Path) -> io::Result<PathBuf> {
+    std::fs::create_dir_all(folder.join("std"))?;
+    for (name, text) in FILES.into_iter().filter(|(name, _)| !folder.join(name).exists()) {
+        let mut copy = tempfile::NamedTempFile::new_in(folder)?;
+        copy.write_all(text.as_bytes())?;
+        let mut permissions = copy.as_file().metadata()?.permissions();
+        permissions.set_readonly(true);
+        copy.persist(folder.join(name))?.set_permissions(permissions)?;
+    }
+    folder.canonicalize()
+}
+
+/// The folder that has `std` in it.
+pub fn folder() -> &'static Path {
+    &FOLDER
+}
+
+pub fn paths() -> impl Iterator<Item = PathBuf> {
+    FILES.into_iter().map(|(name, _)| folder().join(name))
+}
+
+/// None if the path is no file of the library.
+pub fn text_at(path: &Path) -> Option<&'static str> {
+    FILES
+        .into_iter()
+        .find(|(name, _)| path.ends_with(name) && *path == folder().join(name))
+        .map(|(_, text)| text)
+}

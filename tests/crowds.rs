@@ -185,3 +185,23 @@ fn a_deadlock_that_needs_every_seat_of_a_large_ring_is_played() {
     assert_eq!(result("alive")["trace"]["steps"].as_array().unwrap().len(), 3000);
     assert_eq!(result("diners")["value"], "1500");
 }
+
+/// One of 70 takes the lock. The counts are those of the choices: 1 + 70 * 4, and 1 + 70 * 4 * 2.
+#[test]
+fn a_binding_with_an_array_or_a_list_moves_only_one_twin() {
+    for (values, choice, states) in [
+        (2, "choose a: array(B, bool); take m(b) for b in B if a[b];", "281"),
+        (4, "read m(b); choose l in [[b, b], [b]]; put m(c) for c in l;", "561"),
+    ] {
+        let folder = Folder::model(&format!(
+            "type A = symmetric(70); type B = symmetric({values}); scenario S {{
+                place idle: A = all; place busy: A; place lock = 1; place m: B = all;
+                transition go {{ take idle(x), lock; {choice} put busy(x); }}
+                measure most: highest(count(busy));
+            }}"
+        ));
+        let run = |command| folder.json(&[command, "model.pns", "--engine", "symmetric"])["runs"][0].clone();
+        assert_eq!(run("states")["states"], states);
+        assert_eq!(run("verify")["results"][0]["value"], "1");
+    }
+}

@@ -68,17 +68,15 @@ fn chosen(action: &Action, (transition, binding): (TransitionId, Binding)) -> Ch
         let Some(value) = value.as_ref().filter(|_| !action.group.moving_in(&variable.ty).is_empty()) else {
             continue;
         };
-        let numbered = variable.ty.size().and(variable.ty.index_of(value));
-        match numbered.map(|colour| (Shape::of(&variable.ty, &action.group), colour)) {
-            Some((shape, colour)) if shape.is_sequence() => {
-                let note = |point| {
-                    points.push(point as u32);
-                    point
-                };
-                shape.map(colour, &mut action.points.moving(note));
-            }
-            _ => return Chosen::new(),
-        }
+        let numbered = |shape| Some((shape, variable.ty.index_of(value)?));
+        let Some((shape, colour)) = Shape::of_sequence(&variable.ty, &action.group).and_then(numbered) else {
+            return Chosen::new();
+        };
+        let note = |point| {
+            points.push(point as u32);
+            point
+        };
+        shape.map(colour, &mut action.points.moving(note));
     }
     points
 }

@@ -77,6 +77,11 @@ impl Shape {
         }
     }
 
+    /// None unless the type is finite and its shape is a sequence.
+    pub fn of_sequence(ty: &Type, group: &Group) -> Option<Shape> {
+        ty.size().map(|_| Shape::of(ty, group)).filter(Shape::is_sequence)
+    }
+
     pub fn is_fixed(&self) -> bool {
         matches!(self, Shape::Fixed)
     }

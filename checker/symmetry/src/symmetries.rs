@@ -139,7 +139,12 @@ impl View {
         let mut of_start = of_rules.clone();
         let changing = || net.places.iter().zip(&constant).filter(|(_, constant)| !**constant);
         changing().for_each(|(place, _)| preserve_initial(&mut of_start, place));
-        let has_sequences = changing().all(|(place, _)| Shape::of(&place.ty, &of_rules).is_sequence());
+        // Abridged twins are told apart by the order in which a token or a binding has them.
+        let variables = net.transitions.iter().flat_map(|it| &it.rule.variables).map(|variable| &variable.ty);
+        let has_sequences = changing()
+            .map(|(place, _)| &place.ty)
+            .chain(variables.filter(|ty| !of_rules.moving_in(ty).is_empty()))
+            .all(|ty| Shape::of_sequence(ty, &of_rules).is_some());
         let visions = of_start.classes.iter().map(|freedom| {
             let is_large = freedom.blocks().iter().any(|block| block.len() > few);
             (is_large && has_sequences).then(|| Vision::of(net, freedom))?

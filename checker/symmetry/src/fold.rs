@@ -75,6 +75,11 @@ pub(crate) fn indexed(indices: &[Index], token: Expr) -> Expr {
     tuple(indices.iter().map(constant).chain(own).collect())
 }
 
+/// A question about the outer net, as one about the net that may have been folded from it.
+pub(crate) fn folded(folding: Option<&Folding>, expr: &Expr) -> Option<Expr> {
+    folding.map_or_else(|| Some(expr.clone()), |folding| folding.expr(expr))
+}
+
 fn bag_of(tokens: Vec<(Value, u64)>) -> Bag {
     Bag::from_counts(tokens).expect("the tokens come from other bags, and are all different")
 }

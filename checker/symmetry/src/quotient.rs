@@ -12,7 +12,7 @@ use crate::Group;
 use crate::abridge::{Hidden, abridge};
 use crate::canon::{Action, Canon, Stage, Trouble};
 use crate::expander::ClassExpander;
-use crate::fold::Folding;
+use crate::fold::{Folding, folded};
 use crate::points::Points;
 use crate::rows::{Column, moving_column};
 use crate::shape::Shape;
@@ -89,8 +89,7 @@ impl Reduction {
 
     /// A part of a question that it serves, in terms of its own net.
     pub(crate) fn folded(&self, expr: &Expr) -> Expr {
-        let folded = self.folding.as_ref().map(|it| it.expr(expr).expect("its question has been folded"));
-        folded.unwrap_or_else(|| expr.clone())
+        folded(self.folding.as_deref(), expr).expect("its question has been folded")
     }
 
     pub(crate) fn explore_folded(

@@ -7,7 +7,7 @@ use pnc_core::Question;
 use pnc_net::{Expr, Net, Place, Type};
 use rustc_hash::FxHashMap;
 
-use crate::fold::{Folding, Members, fold};
+use crate::fold::{Folding, Members, fold, folded};
 use crate::invariance::Invariance;
 use crate::likeness::{Likeness, orbit, outline};
 use crate::representatives::for_representatives;
@@ -170,7 +170,7 @@ impl View {
     }
 
     fn folded(&self, expr: &Expr) -> Option<Expr> {
-        self.folding.as_ref().map_or(Some(expr.clone()), |folding| folding.expr(expr))
+        folded(self.folding.as_deref(), expr)
     }
 
     fn reduction(&self, question: &Question) -> Option<Reduction> {

@@ -11,7 +11,7 @@ use pnc_net::{
 };
 
 use crate::Group;
-use crate::fold::Folding;
+use crate::fold::{Folding, folded};
 use crate::group::Freedom;
 use crate::invariance::Invariance;
 use crate::roll::constant;
@@ -254,7 +254,7 @@ impl Relaxed {
     }
 
     pub fn folded(&self, expr: &Expr) -> Option<Expr> {
-        self.folding.as_ref().map_or(Some(expr.clone()), |folding| folding.expr(expr))
+        folded(self.folding.as_deref(), expr)
     }
 
     /// The permutations of its group that also leave an expression as it is.

@@ -29,6 +29,12 @@ pub enum Command {
     States(States),
     /// Show the net's size, bounds, invariants, traps, siphons and unused parts, without exploring it
     Inspect(Inspect),
+    /// Run the tests of components, make cases for them, or export those
+    Test(crate::testing::Test),
+    /// Find the variables of components whose value depends on how two updates interleave
+    Races(Races),
+    /// Decide whether a detailed module may stand in for an abstract one, or a fine function for a coarse one
+    Refines(Refines),
     /// Write the assembled net and its checks in the format of another tool
     Build(crate::exchange::Build),
     /// Turn a PNML net into PNS
@@ -171,6 +177,37 @@ pub struct States {
 }
 
 #[derive(Args)]
+pub struct Races {
+    #[command(flatten)]
+    pub inputs: Inputs,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub search: Search,
+}
+
+#[derive(Args)]
+pub struct Refines {
+    /// The PNS file that declares or imports both
+    pub file: PathBuf,
+    /// A module, with its arguments if it needs any, or a function
+    pub detailed: String,
+    /// The one that it is to stand in for
+    #[arg(value_name = "ABSTRACT")]
+    pub abstracted: String,
+    /// Also demand that it gets stuck in no context in which the abstract one does not
+    #[arg(long)]
+    pub deadlocks: bool,
+    /// Give a `param` a value
+    #[arg(short = 'D', long = "define", value_name = "NAME=VALUE", value_parser = define)]
+    pub defines: Vec<(String, String)>,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub search: Search,
+}
+
+#[derive(Args)]
 pub struct Mcc {
     /// The folder with `model.pnml` and the formula files
     #[arg(value_name = "DIR")]
@@ -204,7 +241,7 @@ impl Search {
     }
 }
 
-fn define(text: &str) -> Result<(String, String), String> {
+pub fn define(text: &str) -> Result<(String, String), String> {
     let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
     Ok((name.trim().into(), value.trim().into()))
 }

@@ -5,9 +5,9 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use pnc_driver::report::Report;
-use pnc_driver::{Campaign, Database, Job, Limits, Loaded, Options, Request, Resources};
+use pnc_driver::{Campaign, Comparison, Database, Job, Limits, Loaded, Options, Purpose, Request, Resources};
 
-use crate::arguments::{Command, Format, Mcc, Output, Traces};
+use crate::arguments::{Command, Format, Mcc, Output, Races, Refines, Traces};
 use crate::supervise::supervise;
 use crate::{BAD_INPUT, UNDECIDED, diagnostics, notes, output, results, watch};
 
@@ -41,6 +41,19 @@ pub fn run(command: Command) -> io::Result<u8> {
             let limits = Limits { time: inspect.time_limit, ..Limits::default() };
             report(inspect.inputs.request(true), job, limits, &inspect.output, crate::structure::text)
         }
+        Command::Test(test) => crate::testing::run(test),
+        Command::Races(Races { inputs, output, search }) => {
+            let job = Some((Job::Races, search.options()));
+            report(inputs.request(true), job, search.limits(), &output, |report| {
+                results::verdicts(report, Traces::All)
+            })
+        }
+        Command::Refines(Refines { file, detailed, abstracted, deadlocks, defines, output, search }) => {
+            let purpose = Purpose::Comparison(Comparison { detailed, abstracted, deadlocks });
+            let request = Request { files: vec![file], defines, purpose, ..Request::default() };
+            let job = Some((Job::Verify, search.options()));
+            report(request, job, search.limits(), &output, |report| results::verdicts(report, Traces::All))
+        }
         Command::Build(build) => crate::exchange::build(build),
         Command::Import(import) => crate::exchange::import(import),
         Command::Mcc(mcc) => contest(mcc),
@@ -62,7 +75,7 @@ fn load(db: &Database, request: Request, format: Format) -> Loaded {
     loaded
 }
 
-fn report(
+pub fn report(
     request: Request,
     job: Option<(Job, Options)>,
     limits: Limits,
@@ -103,7 +116,8 @@ fn report(
         add_notes()?;
         destination.write(&(serde_json::to_string_pretty(&*campaign.report())? + "\n"))?;
     } else if has_results && campaign.report().unfinished.is_none() {
-        let is_short = format == Format::Short && verifying.is_some();
+        let is_short =
+            format == Format::Short && job.is_some_and(|(job, _)| matches!(job, Job::Verify | Job::Races));
         let mut text =
             if is_short { results::lines(&campaign.report()) } else { as_text(&campaign.report()) };
         // A file is written once, as a whole. Elsewhere the verdicts do not wait for the notes.

@@ -77,7 +77,7 @@ pub fn import(Import { net, formulas, output }: Import) -> io::Result<u8> {
     convert(request, Limits::default(), output.as_deref(), |db, loaded, _| pnc_driver::import(db, loaded))
 }
 
-fn convert(
+pub fn convert(
     request: Request,
     limits: Limits,
     to: Option<&Path>,

@@ -12,6 +12,7 @@ mod results;
 mod structure;
 mod supervise;
 mod table;
+mod testing;
 mod traces;
 mod watch;
 

@@ -141,7 +141,7 @@ pub fn verdicts(report: &Report, shown: Traces) -> String {
                 || outcome.explanation.as_ref().is_some_and(|it| {
                     Some(&it.part) != outcome.formula.as_ref()
                         && it.part != outcome.name
-                        && it.source.is_some()
+                        && (it.source.is_some() || outcome.formula.is_none())
                 })
         };
         let told = all().filter(|(_, outcome)| {

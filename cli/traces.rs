@@ -1,7 +1,7 @@
 //! A trace and its explanation as text.
 
 use itertools::Itertools;
-use pnc_driver::report::{Explanation, Outcome, Run, Step, Trace};
+use pnc_driver::report::{Explanation, Outcome, Run, Statement, Step, Trace};
 use pnc_source::counted;
 
 use crate::output::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, printable, styled};
@@ -33,6 +33,9 @@ pub fn story(run: &Run, outcome: &Outcome, in_full: bool) -> String {
         outcome.explanation.iter().map(|explanation| {
             format!("\n{}", explained(explanation, &when(outcome.trace.as_ref()), in_full))
         }),
+    );
+    text.extend(
+        outcome.other_trace.iter().map(|trace| format!("\n  Taking turns:\n{}", steps(trace, in_full))),
     );
     text
 }
@@ -83,12 +86,18 @@ fn told(number: usize, step: &Step, in_full: bool) -> String {
     let source = step
         .source
         .as_ref()
+        .filter(|_| step.statements.is_empty() || step.fault.is_some())
         .map(|source| format!("  {}", styled(FAINT, &source.to_string())))
         .unwrap_or_default();
     let mut text =
         format!("  {number:>3}. {}{}{source}\n", styled(STRONG, &step.transition), printable(&binding));
+    text.extend(step.statements.iter().map(|statement| statement_line(step, statement)));
+    // The statements show what becomes of variables.
     let changes = [(BAD, "-", &step.removed), (GOOD, "+", &step.added)]
         .into_iter()
+        .map(|(style, sign, tokens)| {
+            (style, sign, tokens.iter().filter(|it| it.value.is_none()).collect_vec())
+        })
         .filter(|(.., tokens)| !tokens.is_empty());
     let changes = changes
         .map(|(style, sign, tokens)| format!("{} {}", styled(style, sign), listed(tokens.iter(), in_full)))
@@ -99,6 +108,15 @@ fn told(number: usize, step: &Step, in_full: bool) -> String {
         step.fault.iter().map(|fault| format!("       {} {}\n", styled(BAD, "fault:"), printable(fault))),
     );
     text
+}
+
+fn statement_line(step: &Step, statement: &Statement) -> String {
+    let within =
+        if statement.within == step.transition { String::new() } else { format!("{}: ", statement.within) };
+    let arrow = if statement.text.is_empty() || statement.effect.is_empty() { "" } else { "  -> " };
+    let source = statement.source.as_ref().map(|source| format!("  {}", styled(FAINT, &source.to_string())));
+    let (text, effect) = (printable(&statement.text), styled(GOOD, &statement.effect));
+    format!("       {}{text}{arrow}{effect}{}\n", styled(FAINT, &within), source.unwrap_or_default())
 }
 
 /// How the explanation of a trace's last state starts.
@@ -131,6 +149,11 @@ fn explained(explanation: &Explanation, when: &str, in_full: bool) -> String {
             styled(FAINT, "where"),
             listed(explanation.values.iter().map(|(name, value)| format!("{name} = {value}")), in_full)
         );
+    }
+    let clause = explanation.clause.iter().map(|clause| format!("this is {clause}"));
+    let blame = explanation.blame.iter().map(|blame| format!("to blame: {blame}"));
+    for line in clause.chain(blame).chain(explanation.waiting.iter().cloned()) {
+        text += &format!("{indent}{}\n", printable(&line));
     }
     text
 }

@@ -2,6 +2,7 @@
 
 mod automata;
 mod cli;
+mod components;
 mod crowds;
 mod diagrams;
 mod editor;

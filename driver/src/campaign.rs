@@ -20,12 +20,13 @@ pub enum Job {
     CountClasses,
     /// With at most so many items in each list.
     Inspect(usize),
+    Races,
 }
 
 impl Job {
     fn counts(self) -> &'static [Query] {
         match self {
-            Job::Verify | Job::Inspect(_) => &[],
+            Job::Verify | Job::Inspect(_) | Job::Races => &[],
             Job::CountStates => &[Query::Count],
             Job::CountClasses => &[Query::Count, Query::Classes],
         }
@@ -98,6 +99,17 @@ impl Campaign {
     /// others left. One that ran out of memory beside others runs again alone.
     pub fn run(&self, db: &Database, loaded: &Loaded, job: Job, options: Options) {
         self.report().runs.iter_mut().for_each(|run| run.reason = Some(NOT_STARTED.into()));
+        if let Some(pair) = &loaded.pair {
+            let run = report::Run {
+                file: loaded.request.files[0].display().to_string(),
+                scenario: pair.title.clone(),
+                ..report::Run::default()
+            };
+            self.report().runs = vec![report::Run { reason: Some(NOT_STARTED.into()), ..run.clone() }];
+            let results = pair.compare(&loaded.sources, &Control::new(&self.resources, 1));
+            self.report().runs = vec![report::Run { results, ..run }];
+            return;
+        }
         let mut pending: Vec<Pending> = (0..loaded.subjects.len()).map(|subject| (subject, None)).collect();
         let mut lanes = self.resources.threads().min(pending.len());
         while !pending.is_empty() {
@@ -175,6 +187,13 @@ impl Campaign {
             return Vec::new();
         }
         let teller = Teller { net: &net, sources: &loaded.sources };
+        if job == Job::Races {
+            crate::races::races(&teller, control, |outcome| {
+                self.report().runs[subject].results.push(outcome)
+            });
+            self.report().runs[subject].reason = None;
+            return Vec::new();
+        }
         let properties =
             if job == Job::Verify { properties::chosen(&net, &loaded.request) } else { Vec::new() };
         if only.is_none() && job == Job::Verify {
@@ -218,14 +237,18 @@ impl Campaign {
 }
 
 fn note_faults(results: &mut [report::Outcome]) {
-    let is_fault = |result: &report::Outcome| {
-        properties::BUILT_IN.contains(&result.name.as_str()) && result.verdict == Some(report::Verdict::Fails)
-    };
     let others = results.len() > 1;
-    for result in results.iter_mut().filter(|result| others && is_fault(result) && result.notes.is_empty()) {
-        result.notes.push(
-            "a firing that faults has no successor, so the other verdicts cover only the runs up to it"
-                .into(),
-        );
+    let failed = |result: &&mut report::Outcome| {
+        result.verdict == Some(report::Verdict::Fails) && result.notes.is_empty()
+    };
+    for result in results.iter_mut().filter(failed).filter(|result| others && result.source.is_none()) {
+        let reason = match result.explanation.as_ref().and_then(|it| it.clause.as_ref()) {
+            _ if result.name == properties::BUILT_IN[0] => "a firing that faults has no successor",
+            Some(clause) if !clause.starts_with("the invariant") => {
+                "a `run` block that breaks a contract goes no further"
+            }
+            _ => continue,
+        };
+        result.notes.push(format!("{reason}, so the other verdicts cover only the runs up to it"));
     }
 }

@@ -3,13 +3,22 @@
 //! The command line and the editor both work through this crate, and only render what it gives.
 
 mod campaign;
+pub mod cases;
 mod contest;
+pub mod coverage;
 mod exchange;
+mod explored;
 mod inspect;
 mod load;
+mod narrate;
 mod properties;
+mod races;
 mod ranges;
+mod refines;
 pub mod report;
+mod rust_cases;
+mod samplings;
+mod solve;
 mod tell;
 mod unused;
 mod vacuity;
@@ -19,9 +28,11 @@ pub use pnc_analysis::Db;
 pub use campaign::{Campaign, Job};
 pub use contest::{Examination, examine};
 pub use exchange::{Selection, build, import};
-pub use load::{Loaded, Request, Subject, load};
+pub use load::{Loaded, Purpose, Request, Subject, Test, load};
 pub use pnc_analysis::Database;
-pub use pnc_core::{Limits, Resources, Stop};
+pub use pnc_core::{Control, Limits, Resources, Stop};
 pub use pnc_export::{File as Written, Format as Target};
 
 pub use pnc_portfolio::{Engine, Options, STACK_BYTES};
+pub use refines::Comparison;
+pub use rust_cases::as_rust;

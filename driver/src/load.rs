@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use itertools::Itertools;
-use pnc_analysis::{Database, Db, File, Settings, Variation};
-use pnc_net::{Name, Net};
+use pnc_analysis::{Database, Db, File, Inputs, Scenario, Settings, Variation};
+use pnc_net::{Name, Net, Value};
 use pnc_source::{Code, Diagnostic, Sources, Span};
 use rayon::prelude::*;
 
+use crate::refines::{Comparison, Pair};
 use crate::report::{NetSize, Run};
 
 /// Nets are kept up to this many nodes in all. The others are compiled again when their turn comes.
@@ -30,6 +31,25 @@ pub struct Request {
     pub needs_scenario: bool,
     /// How many variations are compiled side by side. By default, one for each core.
     pub threads: Option<usize>,
+    pub purpose: Purpose,
+}
+
+/// What is compiled. With tests, `scenario` names one of those.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Purpose {
+    #[default]
+    Scenarios,
+    /// Each case of each test.
+    Tests,
+    /// The tests and their cases are only listed.
+    Paths,
+    Comparison(Comparison),
+}
+
+pub struct Test {
+    pub(crate) scenario: Scenario,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) cases: Vec<Vec<Value>>,
 }
 
 /// One net to work on.
@@ -46,6 +66,8 @@ pub struct Loaded {
     pub diagnostics: Vec<Diagnostic>,
     /// Empty if there is an error.
     pub subjects: Vec<Subject>,
+    pub tests: Vec<Test>,
+    pub(crate) pair: Option<Pair>,
     pub request: Request,
 }
 
@@ -108,6 +130,8 @@ pub fn load(db: &Database, request: Request) -> Loaded {
         subjects: Vec::new(),
         scenarios: Vec::new(),
         undefined: Vec::new(),
+        tests: Vec::new(),
+        pair: None,
     };
     let files = request
         .files
@@ -120,6 +144,9 @@ pub fn load(db: &Database, request: Request) -> Loaded {
         let formulas =
             later.iter().take_while(|(later, _)| file.is_xml(db) && is_formula_file(db, *later)).count();
         match file.is_xml(db) {
+            true if request.purpose != Purpose::Scenarios => {
+                loader.diagnostics.push(usage_error(format!("`{name}` is not a PNS file")))
+            }
             true => loader.drawn(*file, name, later[..formulas].iter().map(|(file, _)| *file)),
             false => loader.written(*file, name),
         }
@@ -128,10 +155,11 @@ pub fn load(db: &Database, request: Request) -> Loaded {
     loader.check_request(files.iter().filter(|(file, _)| !file.is_xml(db)).count());
 
     let (mut diagnostics, mut subjects) = (pnc_source::distinct(loader.diagnostics), loader.subjects);
-    let sources = db.sources();
+    let (sources, tests, mut pair) = (db.sources(), loader.tests, loader.pair);
     if diagnostics.iter().any(Diagnostic::is_error) {
         diagnostics.retain(Diagnostic::is_error);
         subjects.clear();
+        pair = None;
     }
     diagnostics.sort_by_cached_key(|found| {
         sources.locate(found.span).map(|at| (at.file.path().to_owned(), at.bytes.start))
@@ -141,7 +169,7 @@ pub fn load(db: &Database, request: Request) -> Loaded {
         let more = diagnostics.drain(MAX_DIAGNOSTICS..).count();
         diagnostics.push(Diagnostic::new(code, Span::NONE, format!("{more} more messages are left out")));
     }
-    Loaded { sources, diagnostics, subjects, request }
+    Loaded { sources, diagnostics, subjects, tests, pair, request }
 }
 
 fn is_formula_file(db: &Database, file: File) -> bool {
@@ -155,6 +183,8 @@ struct Loader<'a> {
     diagnostics: Vec<Diagnostic>,
     subjects: Vec<Subject>,
     scenarios: Vec<Name>,
+    tests: Vec<Test>,
+    pair: Option<Pair>,
     /// An error for each `-D` and each file that has no such `param`.
     undefined: Vec<(usize, Diagnostic)>,
 }
@@ -195,12 +225,27 @@ impl Loader<'_> {
             }
         }
         let (settings, mut variations) = (Arc::new(settings), Vec::new());
-        for scenario in pnc_analysis::scenarios(db, file) {
+        let runnable = match &self.request.purpose {
+            Purpose::Scenarios => pnc_analysis::scenarios(db, file),
+            Purpose::Tests | Purpose::Paths => pnc_analysis::tests(db, file),
+            Purpose::Comparison(_) if self.diagnostics.iter().any(Diagnostic::is_error) => return,
+            Purpose::Comparison(comparison) => {
+                self.pair = Pair::of(db, file, &settings, comparison)
+                    .map_err(|found| self.diagnostics.extend(found))
+                    .ok();
+                return;
+            }
+        };
+        for scenario in runnable {
             self.scenarios.push(scenario.name.clone());
-            if !is_hopeless && self.request.scenario.as_ref().is_none_or(|wanted| *wanted == scenario.name) {
+            if is_hopeless || self.request.scenario.as_ref().is_some_and(|wanted| *wanted != scenario.name) {
+                continue;
+            } else if self.request.purpose == Purpose::Scenarios {
                 let (found, problems) = pnc_analysis::variations(db, &scenario, &settings);
                 variations.extend(found);
                 self.diagnostics.extend(problems);
+            } else {
+                variations.extend(self.test(scenario, &settings));
             }
         }
         let compiled = self.compile_all(variations, &settings, name);
@@ -216,6 +261,25 @@ impl Loader<'_> {
             self.diagnostics
                 .push(error.help("an empty list may need one, as in `const NONE: list(Cell) = [];`"));
         }
+    }
+
+    /// Gives the cases that are to be compiled.
+    fn test(&mut self, scenario: Scenario, settings: &Arc<Settings>) -> Vec<Variation> {
+        let (cases, problems) = pnc_analysis::cases(self.db, &scenario, settings);
+        let is_run = self.request.purpose == Purpose::Tests;
+        self.diagnostics.extend(problems);
+        if is_run && cases.is_empty() && !self.diagnostics.iter().any(Diagnostic::is_error) {
+            let error = Diagnostic::new(
+                Code::Variation,
+                scenario.span(),
+                format!("`{}` has parameters, but no cases", scenario.name),
+            );
+            self.diagnostics.push(error.help("add `cases ...;`; `pnc test --generate` proposes some"));
+        }
+        let variations =
+            cases.iter().filter(|_| is_run).map(|case| scenario.with(Inputs::Given(case.clone()))).collect();
+        self.tests.push(Test { scenario, settings: settings.clone(), cases });
+        variations
     }
 
     fn compile_all(&self, variations: Vec<Variation>, settings: &Arc<Settings>, file: &str) -> Vec<Compiled> {
@@ -258,19 +322,21 @@ impl Loader<'_> {
                 ));
             }
         }
+        let (noun, help) = match request.purpose {
+            Purpose::Scenarios => {
+                ("scenario", "a `module` is run by a `scenario` that holds an instance of it")
+            }
+            _ => ("test", "a test is written `test name of Component { expect ...; }`"),
+        };
         if let Some(wanted) = request
             .scenario
             .as_ref()
             .filter(|wanted| !broken && self.scenarios.iter().all(|name| name != *wanted))
         {
-            self.diagnostics.push(
-                usage_error(format!("there is no scenario `{wanted}`")).suggest(wanted, &self.scenarios),
-            );
+            self.diagnostics
+                .push(usage_error(format!("there is no {noun} `{wanted}`")).suggest(wanted, &self.scenarios));
         } else if request.needs_scenario && !broken && self.scenarios.is_empty() {
-            self.diagnostics.push(
-                usage_error("there is no scenario to run".into())
-                    .help("a `module` is run by a `scenario` that holds an instance of it"),
-            );
+            self.diagnostics.push(usage_error(format!("there is no {noun} to run")).help(help));
         }
         let names = self
             .subjects

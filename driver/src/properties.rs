@@ -1,10 +1,10 @@
 //! Which properties of a net are decided.
 
-use pnc_net::{Expr, LabelId, Measure, Net, Op, PlaceId, Property, PropertyKind, Temporal};
+use pnc_net::{Expr, LabelId, Measure, Narration, Net, Op, PlaceId, Property, PropertyKind, Temporal};
 
 use crate::Request;
 
-pub(crate) const BUILT_IN: [&str; 1] = ["in_range"];
+pub(crate) const BUILT_IN: [&str; 3] = ["in_range", Narration::CONTRACTS, Narration::RETURNS];
 
 /// Whether `--only wanted` means this property: its full name, its last part, or its family.
 pub(crate) fn selects(wanted: &str, name: &str) -> bool {
@@ -36,9 +36,10 @@ pub(crate) fn count(net: &Net, place: PlaceId) -> Expr {
 
 /// What is worth knowing of any net: deadlock, bounds and dead transitions.
 fn usual(net: &Net) -> Vec<Property> {
-    let deadlock =
-        Property::new("never deadlock", PropertyKind::Check, always(Expr::logic(Op::Deadlock, []).negated()));
-    let bounds = net.place_ids().map(|place| {
+    let stuck =
+        net.narration.as_ref().map_or_else(|| Expr::logic(Op::Deadlock, []), |it| it.deadlock.clone());
+    let deadlock = Property::new("never deadlock", PropertyKind::Check, always(stuck.negated()));
+    let bounds = net.place_ids().filter(|&place| net.is_declared_place(place)).map(|place| {
         Property::new(
             format!("highest(count({}))", net.place_name(place)),
             PropertyKind::Measure,
@@ -47,6 +48,7 @@ fn usual(net: &Net) -> Vec<Property> {
     });
     let mut labels: Vec<LabelId> =
         net.transitions.iter().filter_map(|transition| Some(transition.roles.first()?.label)).collect();
+    labels.retain(|&label| net.is_declared_label(label));
     labels.sort_unstable();
     labels.dedup();
     let alive = labels.into_iter().map(|label| {
@@ -65,8 +67,16 @@ pub(crate) fn chosen(net: &Net, request: &Request) -> Vec<Property> {
             || request.checks.iter().any(|formula| formula.trim() == property.origin.name)
     };
     let mut properties: Vec<Property> = net.properties.iter().filter(given).cloned().collect();
-    if properties.is_empty() {
+    if properties.is_empty() && request.purpose == crate::Purpose::Scenarios {
         properties = usual(net);
+    }
+    let of_components = net.narration.iter().flat_map(|narration| &narration.checks);
+    properties.extend(of_components.cloned());
+    // One that is asked for by name has an answer, even where there is nothing to check.
+    for name in BUILT_IN[1..].iter().filter(|name| request.only.iter().any(|wanted| wanted == *name)) {
+        if properties.iter().all(|property| property.origin.name != *name) {
+            properties.push(Property::new(*name, PropertyKind::Check, Expr::truth(true)));
+        }
     }
     if net.may_fault() || request.only.iter().any(|wanted| wanted == BUILT_IN[0]) {
         properties.push(Property::in_range());

@@ -151,6 +151,9 @@ pub struct Outcome {
     pub internal_error: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub trace: Option<Trace>,
+    /// For a race, a run of the same threads that ends otherwise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other_trace: Option<Trace>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub explanation: Option<Explanation>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -188,9 +191,24 @@ pub struct Step {
     pub removed: Vec<Tokens>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub added: Vec<Tokens>,
+    /// What components do in it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub statements: Vec<Statement>,
     /// What goes wrong, in a firing that has no successor.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Statement {
+    /// The `run` block or the service that it stands in.
+    pub within: String,
+    /// Empty for what the environment or a module does.
+    pub text: String,
+    /// As in "car.speed = 2" or "returns 3". Empty if it faults.
+    pub effect: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Location>,
 }
 
 /// Some equal tokens in one place.
@@ -200,6 +218,9 @@ pub struct Tokens {
     /// As it follows the place's name: empty, `(3)` or `(Ramp, 3)`.
     pub token: String,
     pub count: String,
+    /// Given if the place stands for the variable of a component.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<String>,
 }
 
 /// The part of a property that decides it.
@@ -217,6 +238,15 @@ pub struct Explanation {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tokens: Vec<String>,
     pub values: IndexMap<String, String>,
+    /// The contract that the part belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clause: Option<String>,
+    /// Who has broken that contract.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blame: Option<String>,
+    /// Where each `run` block stands that cannot go on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<String>,
 }
 
 impl Default for Report {
@@ -241,6 +271,9 @@ impl std::fmt::Display for Location {
 
 impl std::fmt::Display for Tokens {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if let Some(value) = &self.value {
+            return write!(out, "{} = {value}", self.place);
+        }
         let times = if self.count == "1" { String::new() } else { format!("{} of ", self.count) };
         write!(out, "{times}{}{}", self.place, self.token)
     }

@@ -11,6 +11,7 @@ use pnc_net::{
 use pnc_portfolio::{Evidence, Outcome, Query, Verdict};
 use pnc_source::{Sources, Span, abridged};
 
+use crate::narrate::Narrator;
 use crate::report::{self, Explanation, Location, Step, Tokens};
 
 pub(crate) struct Teller<'a> {
@@ -25,7 +26,11 @@ fn round_of(property: &Property, node: &Expr) -> Vec<(String, String)> {
 }
 
 impl Teller<'_> {
-    fn location(&self, span: Span) -> Option<Location> {
+    fn narrator(&self) -> Option<Narrator<'_>> {
+        self.net.narration.as_deref().map(|narration| Narrator { teller: self, narration })
+    }
+
+    pub fn location(&self, span: Span) -> Option<Location> {
         Location::of(self.sources, span)
     }
 
@@ -70,6 +75,10 @@ impl Teller<'_> {
             (told.trace, told.explanation) = self.evidence(property, evidence, &outcome.verdict);
             told.explanation =
                 self.by_constant(property, &evidence.part, &outcome.verdict).or(told.explanation);
+            if let Some(narrator) = self.narrator().filter(|it| it.narration.checks.contains(property)) {
+                told.explanation = narrator.of_check(property, evidence);
+                told.trace.iter_mut().for_each(|trace| trace.remarks.clear());
+            }
         }
         told
     }
@@ -119,6 +128,21 @@ impl Teller<'_> {
         })
     }
 
+    /// A run that explains no property.
+    pub fn trace(&self, trace: &pnc_net::Trace) -> report::Trace {
+        let (mut marking, mut touched) = (self.net.initial_marking(), BTreeSet::new());
+        let steps =
+            trace.steps.iter().map(|step| self.step(&step.firing, &mut marking, &mut touched)).collect();
+        report::Trace { start: self.start(touched), steps, ..report::Trace::default() }
+    }
+
+    fn start(&self, places: BTreeSet<PlaceId>) -> Vec<Tokens> {
+        places
+            .into_iter()
+            .flat_map(|place| self.beyond(place, &self.net.place(place).initial, &Bag::default()))
+            .collect()
+    }
+
     fn evidence(
         &self,
         property: &Property,
@@ -154,10 +178,7 @@ impl Teller<'_> {
             None => Some(self.whole_part(part, "is refuted by this run")),
         };
         touched.extend(condition.iter().flat_map(Expr::places));
-        let start = touched
-            .into_iter()
-            .flat_map(|place| self.beyond(place, &self.net.place(place).initial, &Bag::default()))
-            .collect();
+        let start = self.start(touched);
         (Some(report::Trace { start, steps, repeats_from: trace.repeats_from, remarks }), explanation)
     }
 
@@ -185,6 +206,9 @@ impl Teller<'_> {
 
     /// The tokens of one bag that another lacks.
     fn beyond(&self, place: PlaceId, bag: &Bag, other: &Bag) -> Vec<Tokens> {
+        if self.net.narration.as_ref().is_some_and(|it| place >= it.first_generated_place) {
+            return Vec::new();
+        }
         let more = bag.iter().filter_map(|(token, count)| {
             Some((token, count.checked_sub(other.count(token)).filter(|&more| more > 0)?))
         });
@@ -196,12 +220,15 @@ impl Teller<'_> {
             place: self.net.place_name(place),
             token: self.net.place(place).ty.show_token(token),
             count: count.to_string(),
+            value: (!self.net.is_declared_place(place)).then(|| self.net.place(place).ty.show(token)),
         }
     }
 
     /// Tells a firing, and makes it.
     fn step(&self, firing: &Firing, marking: &mut Marking, touched: &mut BTreeSet<PlaceId>) -> Step {
         let transition = self.net.transition(firing.transition);
+        let used = transition.rule.arcs.iter().map(|arc| arc.place);
+        touched.extend(used.filter(|&place| !self.net.is_declared_place(place)));
         let named = transition
             .rule
             .variables
@@ -217,6 +244,10 @@ impl Teller<'_> {
             transition: self.net.transition_name(firing.transition),
             binding,
             source: self.location(transition.origin.span),
+            statements: self
+                .narrator()
+                .map(|it| it.statements(firing, &State::new(self.net, marking)))
+                .unwrap_or_default(),
             ..Step::default()
         };
         match &firing.outcome {
@@ -248,8 +279,8 @@ impl Teller<'_> {
         step
     }
 
-    fn in_state(&self, property: &Property, state: &State, condition: &Expr) -> Explanation {
-        let explained = match pnc_net::explain(state, condition) {
+    pub fn in_state(&self, property: &Property, state: &State, condition: &Expr) -> Explanation {
+        let explained = match pnc_net::explain(state, condition, &|part| self.is_deadlock(part)) {
             Ok(explained) => explained,
             Err(fault) => {
                 let part = self.sources.quote(fault.span()).unwrap_or_else(|| self.text(condition));
@@ -269,13 +300,16 @@ impl Teller<'_> {
         let mut tokens = explained
             .tokens
             .iter()
+            .filter(|(place, _)| self.net.is_declared_place(*place))
             .map(|(place, token)| self.tokens(*place, token, 1).to_string())
             .collect_vec();
-        if *explained.part.op() == Op::Deadlock {
+        let is_deadlock = self.is_deadlock(&explained.part);
+        if is_deadlock {
             tokens.extend(
                 state
                     .marking()
                     .bags()
+                    .filter(|(place, _)| self.net.is_declared_place(*place))
                     .flat_map(|(place, bag)| self.beyond(place, bag, &Bag::default()))
                     .map(|tokens| tokens.to_string()),
             );
@@ -292,14 +326,23 @@ impl Teller<'_> {
         let constants = explained.values.iter().map(|(expr, _)| expr).filter(|it| *it.ty() == Type::Bool);
         let rounds = constants.map(|it| round_of(property, it)).filter(|round| !round.is_empty());
         let round = rounds.dedup().exactly_one().unwrap_or_default();
-        Explanation {
-            part: self.text(&explained.part),
+        let mut explanation = Explanation {
+            part: if is_deadlock { "deadlock".into() } else { self.text(&explained.part) },
             finding: format!("is {}", explained.truth),
             source: self.location(explained.part.span()),
             nodes: self.nodes_behind(&explained.part),
             tokens,
             values: round.into_iter().chain(self.values(values.map(|(expr, value)| (expr, value)))).collect(),
+            ..Explanation::default()
+        };
+        if let Some(narrator) = self.narrator() {
+            narrator.add_state(&explained, is_deadlock, state, &mut explanation);
         }
+        explanation
+    }
+
+    fn is_deadlock(&self, part: &Expr) -> bool {
+        *part.op() == Op::Deadlock || self.net.narration.as_ref().is_some_and(|it| it.deadlock == *part)
     }
 
     /// For a verdict that no single state shows.
@@ -312,15 +355,19 @@ impl Teller<'_> {
             finding: finding.into(),
             source: self.location(part.span()),
             nodes: self.nodes_behind(part),
-            tokens: Vec::new(),
             values,
+            ..Explanation::default()
         }
     }
 
     /// The nodes that a part calls otherwise than the net does: `v.busy` in a loop, `busy` in a module.
     fn nodes_behind(&self, part: &Expr) -> Vec<String> {
         let Some(text) = self.written(part) else { return Vec::new() };
-        let mut names = part.places().into_iter().map(|place| self.net.place_name(place)).collect_vec();
+        let places = part
+            .places()
+            .into_iter()
+            .filter(|&place| self.net.narration.as_ref().is_none_or(|it| place < it.first_generated_place));
+        let mut names = places.map(|place| self.net.place_name(place)).collect_vec();
         part.visit(&mut |node| {
             if let Op::Enabled(label) | Op::Fires(label) = node.op() {
                 names.push(self.net.label_name(*label));

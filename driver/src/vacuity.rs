@@ -152,7 +152,8 @@ impl Doubts {
         }
         // A part that is dead in one joint transition may be alive in another, so each part is watched.
         let roles = net.transitions.iter().flat_map(|transition| &transition.roles);
-        let parts = roles.map(|role| role.label).unique().collect_vec();
+        let parts =
+            roles.map(|role| role.label).filter(|&label| net.is_declared_label(label)).unique().collect_vec();
         let all = Some(parts).filter(|parts| parts.len() <= MOST_WATCHED && written.clone().next().is_some());
         let watched =
             all.into_iter().flatten().chain(named).chain(net.fairness.iter().map(|fair| fair.label));

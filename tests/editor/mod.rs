@@ -45,9 +45,33 @@ fn example(name: &str) -> String {
     std::fs::read_to_string(project_file(&format!("examples/motorway/{name}"))).unwrap()
 }
 
+/// Every form of a component and of a test.
+const COMPONENTS: &str = "component C {
+    var n: 0..=3 = 0;
+    invariant low: n < 3;
+    requires ask(x: bool) -> bool post result;
+    sends out();
+    receives hear(x: bool);
+    provides f() -> bool pre ok: n < 2 post ask.result or old(n) > 0 { return ask(true); }
+    run {
+        let (a, b) = (n, f());
+        while b { choose c: bool; if c { break; } atomic { n = a; } }
+        automaton { state s { receive hear(y) when y { send out(); goto s; } } }
+    }
+}
+scenario S { instance c = C; link c -> any; link any -> c.hear; }
+test t(x: bool) of C { cases true; given n = 1; mock ask(y) = x or y; expect f(); }
+";
+
+fn examples() -> [(&'static str, String); 4] {
+    let [merge, road, strategies] =
+        ["merge.pns", "road.pns", "strategies.pns"].map(|name| (name, example(name)));
+    [merge, road, strategies, ("components.pns", COMPONENTS.into())]
+}
+
 #[test]
 fn every_prefix_of_the_examples_gets_answers() {
-    let texts = ["merge.pns", "road.pns", "strategies.pns"].map(|name| (name, example(name)));
+    let texts = examples();
     let mut editor = Editor::with(&texts.each_ref().map(|(name, text)| (*name, text.as_str())));
     for (name, whole) in &texts {
         for end in (0..=whole.len()).filter(|&end| whole.is_char_boundary(end)) {
@@ -66,11 +90,14 @@ fn every_prefix_of_the_examples_gets_answers() {
 
 #[test]
 fn every_name_in_the_examples_has_a_meaning() {
-    let texts = ["merge.pns", "road.pns", "strategies.pns"].map(|name| (name, example(name)));
+    let texts = examples();
     let mut editor = Editor::with(&texts.each_ref().map(|(name, text)| (*name, text.as_str())));
     for (name, whole) in &texts {
         let names = pnc_syntax::lex(whole).into_iter().filter(|(it, _)| *it == pnc_syntax::Token::Identifier);
-        for bytes in names.map(|(_, bytes)| bytes).filter(|it| !["up", "all"].contains(&&whole[it.clone()])) {
+        for bytes in names
+            .map(|(_, bytes)| bytes)
+            .filter(|it| !["up", "all", "break", "old"].contains(&&whole[it.clone()]))
+        {
             let mut at = editor.document(name);
             at["position"] = client::position(whole, bytes.start);
             assert!(editor.ask("textDocument/hover", at.clone()).is_object(), "`{}` at {at}", &whole[bytes]);

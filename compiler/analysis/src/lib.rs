@@ -17,7 +17,10 @@ mod units;
 
 pub use check::diagnostics;
 pub use database::{Database, Db, File, MAX_FILE_BYTES, Unit};
+pub use elaborate::Offer;
 pub use findings::{Findings, agreed};
 pub use foreign::{formulas_on, read_net};
 pub use meanings::{CURSOR, Candidate, Index, Kind, Meaning, Mention, index, locate, statement_at};
-pub use scenario::{Assembly, Scenario, Settings, Variation, assemble, scenarios, variations};
+pub use scenario::{
+    Assembly, Inputs, Scenario, Settings, Variation, assemble, cases, offered, scenarios, tests, variations,
+};

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use pnc_assemble::Design;
-use pnc_net::Name;
+use pnc_net::{Name, Value};
 use pnc_source::{Code, Diagnostic, Span};
 use pnc_syntax::ast::{self, MemberKind};
 
-use crate::elaborate::{Choice, Counted, Elaborator, Overrides};
+use crate::elaborate::{Choice, Counted, Elaborator, Offer, Overrides};
 use crate::imports::{Global, closure, named, scope};
 use crate::units::{Declaration, syntax};
 use crate::{Database, Db, File, Unit};
@@ -24,6 +24,11 @@ pub struct Scenario {
 impl Scenario {
     pub fn span(&self) -> Span {
         self.declared.span
+    }
+
+    /// For a test.
+    pub fn with(&self, inputs: Inputs) -> Variation {
+        Variation { scenario: self.clone(), choices: Vec::new(), inputs: Some(inputs) }
     }
 }
 
@@ -41,6 +46,16 @@ pub struct Settings {
 pub struct Variation {
     pub scenario: Scenario,
     pub(crate) choices: Vec<Choice>,
+    inputs: Option<Inputs>,
+}
+
+/// What the parameters of a test stand for.
+#[derive(Clone, Debug)]
+pub enum Inputs {
+    /// One of its cases.
+    Given(Vec<Value>),
+    /// Variables with no value, for finding its paths.
+    Open,
 }
 
 pub struct Assembly {
@@ -54,7 +69,35 @@ pub struct Assembly {
 }
 
 pub fn scenarios(db: &dyn Db, file: File) -> Vec<Scenario> {
-    let declared = named(db, file).filter(|declared| declared.keyword == "scenario");
+    declared_as(db, file, "scenario")
+}
+
+pub fn tests(db: &dyn Db, file: File) -> Vec<Scenario> {
+    declared_as(db, file, "test")
+}
+
+/// The values of a test's parameters in each of its cases. One without parameters has one case.
+pub fn cases(db: &dyn Db, test: &Scenario, settings: &Settings) -> (Vec<Vec<Value>>, Vec<Diagnostic>) {
+    Elaborator::list_cases(
+        db,
+        Overrides { settings, scenario: test.declared.unit, choices: &[], inputs: None },
+    )
+}
+
+/// The module or the function that a text names. With no `interface`, that is all its `pub` transitions.
+pub fn offered(
+    db: &Database,
+    file: File,
+    settings: &Settings,
+    written: &str,
+    interface: Option<&[Name]>,
+) -> (Option<Offer>, Vec<Diagnostic>) {
+    let overrides = Overrides { settings, scenario: file.whole(db), choices: &[], inputs: None };
+    Elaborator::offered(db, overrides, db.snippet("the command line", written), interface)
+}
+
+fn declared_as(db: &dyn Db, file: File, keyword: &str) -> Vec<Scenario> {
+    let declared = named(db, file).filter(|declared| declared.keyword == keyword);
     declared.map(|declared| Scenario { name: declared.name.clone(), declared: declared.clone() }).collect()
 }
 
@@ -105,7 +148,9 @@ impl Settings {
 
 /// The `vary` statements of a scenario, in order.
 pub(crate) fn varies(db: &dyn Db, scenario: Unit) -> Vec<(&ast::Name, &ast::Expr)> {
-    let MemberKind::Module(module) = syntax(db, scenario) else { return Vec::new() };
+    let Some(MemberKind::Module(module)) = scenario.is_item(db).then(|| syntax(db, scenario)) else {
+        return Vec::new();
+    };
     module
         .members
         .iter()
@@ -143,8 +188,11 @@ pub fn variations(
     }
     combinations.iter_mut().for_each(|choices| choices.sort_by_key(|choice| choice.statement));
     combinations.sort_by(|one, other| one.iter().map(|it| it.index).cmp(other.iter().map(|it| it.index)));
-    let variations =
-        combinations.into_iter().map(|choices| Variation { scenario: scenario.clone(), choices });
+    let variations = combinations.into_iter().map(|choices| Variation {
+        scenario: scenario.clone(),
+        choices,
+        inputs: None,
+    });
     (variations.collect(), pnc_source::distinct(combiner.found))
 }
 
@@ -182,7 +230,12 @@ impl Combiner<'_> {
     fn next_vary(&mut self, choices: &[Choice]) -> Option<(usize, usize)> {
         let is_open = |statement: &&usize| choices.iter().all(|choice| choice.statement != **statement);
         let mut statement = *self.varied.keys().find(is_open)?;
-        let overrides = Overrides { settings: self.settings, scenario: self.scenario.declared.unit, choices };
+        let overrides = Overrides {
+            settings: self.settings,
+            scenario: self.scenario.declared.unit,
+            choices,
+            inputs: None,
+        };
         let mut waiting = Vec::new();
         while !waiting.contains(&statement) {
             waiting.push(statement);
@@ -207,7 +260,11 @@ impl Combiner<'_> {
 
 /// Runs the script of one variation.
 pub fn assemble(db: &dyn Db, variation: &Variation, settings: &Settings) -> Assembly {
-    let overrides =
-        Overrides { settings, scenario: variation.scenario.declared.unit, choices: &variation.choices };
+    let overrides = Overrides {
+        settings,
+        scenario: variation.scenario.declared.unit,
+        choices: &variation.choices,
+        inputs: variation.inputs.as_ref(),
+    };
     Elaborator::assemble(db, overrides, &variation.scenario.declared)
 }

@@ -5,6 +5,8 @@
 use pnc_net::{Bag, Expr, Fairness, LabelId, Name, PlaceId, Property, Rule, Timing, Type, Variable};
 use pnc_source::{Span, index_type};
 
+use crate::components::{Link, Routine};
+
 index_type!(
     /// A module's position in its design. Its instances' modules come before it.
     pub ModuleId
@@ -44,7 +46,9 @@ impl Design {
             let mut note = |expr: &Expr| unknown = unknown.or(expr.is_unknown().then(|| expr.span()));
             let own = module.transitions.iter().filter_map(TransitionSlot::own).map(|own| &own.body);
             own.chain(module.extensions()).for_each(|body| body.rule.exprs(&mut note));
-            module.properties.iter().for_each(|property| note(&property.formula));
+            module.properties.iter().chain(&module.invariants).for_each(|property| note(&property.formula));
+            let routines = module.transitions.iter().filter_map(|slot| slot.own()?.routine.as_ref());
+            routines.for_each(|routine| routine.exprs(&mut note));
         }
         unknown.or(self.gaps.statement.then(|| self.module(self.scenario).span))
     }
@@ -78,6 +82,18 @@ pub struct Module {
     pub edits: Vec<(Edit, Span)>,
     pub properties: Vec<Property>,
     pub fairness: Vec<Fairness>,
+    pub invariants: Vec<Property>,
+    pub links: Vec<(Link, Span)>,
+    /// Only for a test.
+    pub harness: Option<Harness>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Harness {
+    /// The variables that stand for the test's parameters, if those are left open.
+    pub inputs: Vec<PlaceId>,
+    /// For each required service of the component, the providers that might fit.
+    pub hints: Vec<(LabelId, Vec<String>)>,
 }
 
 impl Module {
@@ -116,6 +132,8 @@ pub struct OwnPlace {
     pub span: Span,
     pub ty: Type,
     pub initial: Bag,
+    /// Its one token is the value of a component's variable.
+    pub is_variable: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -142,6 +160,8 @@ pub struct OwnTransition {
     pub body: Body,
     /// The transitions that fire as part of this one.
     pub joint: Option<Joint>,
+    /// It stands for a service or a `run` block, and is passive.
+    pub routine: Option<Box<Routine>>,
 }
 
 impl OwnTransition {

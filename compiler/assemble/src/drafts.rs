@@ -53,7 +53,7 @@ impl<'a> Drafts<'a> {
     }
 
     pub fn name(&self, label: LabelId) -> String {
-        self.tree.path(&self.tree.label_origin(label))
+        self.tree.label_name(label)
     }
 
     pub fn report(&mut self, instance: InstanceId, error: Diagnostic) {

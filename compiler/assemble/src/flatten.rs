@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 
 use crate::Design;
 use crate::body::{counting_arcs_to_guards, with_places};
+use crate::components::{self, Assembled, Links, Paths};
 use crate::drafts::{Draft, Drafts};
 use crate::places::{Classes, Places};
 use crate::tree::{Problems, Tree};
@@ -15,6 +16,29 @@ pub const MAX_NODES: u64 = 10_000_000;
 
 /// The net and what was found on the way. The net means nothing if there is an error.
 pub fn flatten(design: &Design) -> (Net, Vec<Diagnostic>) {
+    let (net, mut diagnostics) = assemble(design, components::lower);
+    if !diagnostics.iter().any(Diagnostic::is_error)
+        && design.first_gap().is_none()
+        && design.module(design.scenario).harness.is_none()
+    {
+        diagnostics.extend(unused_places(&net));
+    }
+    (net, diagnostics)
+}
+
+/// The paths through a test, and the net of its places.
+pub fn paths(design: &Design) -> Result<(Net, Paths), Vec<Diagnostic>> {
+    let mut paths = None;
+    let (net, diagnostics) =
+        assemble(design, |net, assembled, problems| paths = components::paths(net, assembled, problems));
+    paths.map(|paths| (net, paths)).ok_or(diagnostics)
+}
+
+/// Hands the components to `finish`, unless there is an error by then.
+fn assemble(
+    design: &Design,
+    finish: impl FnOnce(&mut Net, &Assembled, &mut Problems),
+) -> (Net, Vec<Diagnostic>) {
     let scenario = design.module(design.scenario);
     let mut net = Net::new(scenario.name.clone(), scenario.span);
     if design.flat_size() > MAX_NODES {
@@ -31,8 +55,15 @@ pub fn flatten(design: &Design) -> (Net, Vec<Diagnostic>) {
     drafts.drop_removed_places(&mut classes);
     drafts.drop_loose_variables();
     drafts.expand();
-    let places = classes.finish(drafts.problems);
-    net.transitions = transitions(drafts, &places);
+    let mut places = classes.finish(drafts.problems);
+    let links = Links::of(&tree, design.gaps.statement, drafts.problems);
+    let linked = links.transitions(&tree);
+    linked.iter().for_each(|label| drafts.fires_alone[label.index()] = false);
+    net.transitions = transitions(&mut drafts, &places);
+    let offered =
+        linked.into_iter().filter_map(|it| Some((it, transition(&mut drafts, it, &places)?))).collect();
+    links.check_offered(&tree, &offered, drafts.problems);
+    let removed = drafts.removed;
     net.labels = LabelId::up_to(tree.transitions.len())
         .zip(&tree.transitions)
         .map(|(label, (_, own))| Label {
@@ -40,8 +71,9 @@ pub fn flatten(design: &Design) -> (Net, Vec<Diagnostic>) {
             parameters: own.parameters().iter().map(|parameter| parameter.ty.clone()).collect(),
         })
         .collect();
+    let mut invariants = Vec::new();
     for (instance, node) in tree.each() {
-        for property in &node.module.properties {
+        let mut flat = |property: &Property| {
             let formula = with_places(&property.formula, &|slot| places.id(node.place(slot)));
             let formula = formula.rename(&mut |op| match *op {
                 Op::Enabled(slot) => Some(Op::Enabled(node.label(slot))),
@@ -49,17 +81,27 @@ pub fn flatten(design: &Design) -> (Net, Vec<Diagnostic>) {
                 _ => None,
             });
             places.check_reads(&tree, &formula, &mut problems);
-            net.properties.push(Property {
-                origin: Origin { instance, ..property.origin.clone() },
-                formula,
-                ..property.clone()
-            });
+            Property { origin: Origin { instance, ..property.origin.clone() }, formula, ..property.clone() }
+        };
+        // The checks of a component speak of its `run` blocks, which a test leaves out.
+        let is_checked = !tree.is_test() || instance.index() == 0;
+        net.properties.extend(node.module.properties.iter().filter(|_| is_checked).map(&mut flat));
+        invariants.extend(node.module.invariants.iter().map(flat));
+        for routine in node.module.transitions.iter().filter_map(|slot| slot.own()?.routine.as_ref()) {
+            let flat = |expr: &_| with_places(expr, &|slot| places.id(node.place(slot)));
+            routine.exprs(&mut |expr| places.check_reads(&tree, &flat(expr), &mut problems));
         }
         net.fairness.extend(
             node.module.fairness.iter().map(|fair| Fairness { label: node.label(fair.label), ..*fair }),
         );
     }
-    (net.places, net.instances) = (places.flat, tree.instances);
+    net.places = std::mem::take(&mut places.flat);
+    if design.first_gap().is_none() && problems.found.is_empty() {
+        let assembled =
+            Assembled { tree: &tree, places: &places, links: &links, offered, invariants, removed };
+        finish(&mut net, &assembled, &mut problems);
+    }
+    net.instances = tree.instances;
     let mut diagnostics = problems.found;
     diagnostics.retain(|error| match error.code {
         Code::Removal => !design.gaps.statement,
@@ -67,41 +109,42 @@ pub fn flatten(design: &Design) -> (Net, Vec<Diagnostic>) {
         _ => true,
     });
     diagnostics.extend(crate::bounds_without_time(&net, &net.properties));
-    if diagnostics.is_empty() && design.first_gap().is_none() {
-        diagnostics = unused_places(&net);
-    }
     (net, diagnostics)
 }
 
 /// Joint transitions are built last, so the order of `fuse`, `expand` and `extend` does not matter.
-fn transitions(mut drafts: Drafts, places: &Places) -> Vec<Transition> {
+fn transitions(drafts: &mut Drafts, places: &Places) -> Vec<Transition> {
     let (tree, mut fires) = (drafts.tree, std::mem::take(&mut drafts.fires_alone));
     let labels = LabelId::up_to(fires.len());
     labels.clone().flat_map(|joint| tree.parts(joint)).for_each(|(part, _)| fires[part.index()] = false);
     let mut flat = Vec::with_capacity(fires.iter().filter(|&&fires| fires).count());
-    for label in labels.filter(|label| fires[label.index()]) {
-        let Some(Draft { mut body, mut roles }) = drafts.whole(label) else { continue };
-        body.renumber_places(&|declared| places.id(declared));
-        body.rule.exprs(&mut |expr| places.check_reads(tree, expr, drafts.problems));
-        counting_arcs_to_guards(&mut body.rule);
-        // After an error an arc may still name a removed place.
-        body.rule.normalise(&|place| places.flat.get(place.index()).map_or(Type::Any, |it| it.ty.clone()));
-        body.rule.arcs.shrink_to_fit();
-        roles.shrink_to_fit();
-        flat.push(Transition {
-            origin: tree.label_origin(label),
-            roles,
-            rule: body.rule,
-            priority: body.priority.map_or(0, |(priority, _)| priority),
-            timing: body.timing.map(|(timing, _)| timing).unwrap_or_default(),
-        });
-    }
+    flat.extend(
+        labels.filter(|label| fires[label.index()]).filter_map(|label| transition(drafts, label, places)),
+    );
     flat
+}
+
+fn transition(drafts: &mut Drafts, label: LabelId, places: &Places) -> Option<Transition> {
+    let (tree, Draft { mut body, mut roles }) = (drafts.tree, drafts.whole(label)?);
+    body.renumber_places(&|declared| places.id(declared));
+    body.rule.exprs(&mut |expr| places.check_reads(tree, expr, drafts.problems));
+    counting_arcs_to_guards(&mut body.rule);
+    // After an error an arc may still name a removed place.
+    body.rule.normalise(&|place| places.flat.get(place.index()).map_or(Type::Any, |it| it.ty.clone()));
+    body.rule.arcs.shrink_to_fit();
+    roles.shrink_to_fit();
+    Some(Transition {
+        origin: tree.label_origin(label),
+        roles,
+        rule: body.rule,
+        priority: body.priority.map_or(0, |(priority, _)| priority),
+        timing: body.timing.map(|(timing, _)| timing).unwrap_or_default(),
+    })
 }
 
 /// A declaration is reported only if none of its instances is used.
 fn unused_places(net: &Net) -> Vec<Diagnostic> {
-    let mut used = vec![false; net.places.len()];
+    let mut used: Vec<bool> = net.place_ids().map(|place| !net.is_declared_place(place)).collect();
     for transition in &net.transitions {
         transition.rule.all_arcs().for_each(|arc| used[arc.place.index()] = true);
         transition
@@ -110,6 +153,7 @@ fn unused_places(net: &Net) -> Vec<Diagnostic> {
     }
     net.properties
         .iter()
+        .chain(net.narration.iter().flat_map(|narration| &narration.invariants))
         .flat_map(|property| property.formula.places())
         .for_each(|place| used[place.index()] = true);
     if used.iter().all(|&used| used) {

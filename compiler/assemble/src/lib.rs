@@ -4,6 +4,7 @@
 //! instances is stored with that module, so the shared ones never change.
 
 mod body;
+pub mod components;
 mod design;
 mod drafts;
 mod expand;
@@ -14,8 +15,8 @@ mod time;
 mod tree;
 
 pub use design::{
-    Body, Child, ChildId, Design, Edit, Gaps, Init, Joint, Module, ModuleId, OwnPlace, OwnTransition, Part,
-    Path, PlaceFusion, PlaceSlot, Reach, TransitionSlot,
+    Body, Child, ChildId, Design, Edit, Gaps, Harness, Init, Joint, Module, ModuleId, OwnPlace,
+    OwnTransition, Part, Path, PlaceFusion, PlaceSlot, Reach, TransitionSlot,
 };
-pub use flatten::{MAX_NODES, flatten};
+pub use flatten::{MAX_NODES, flatten, paths};
 pub use time::bounds_without_time;

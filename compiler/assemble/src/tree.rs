@@ -3,6 +3,7 @@
 use pnc_net::{Expr, Instance, InstanceId, LabelId, Origin, PlaceId, SmallVec};
 use pnc_source::{Diagnostic, Label, Span};
 
+use crate::components::Role;
 use crate::{Design, Module, OwnPlace, OwnTransition, PlaceSlot, Reach, TransitionSlot};
 
 pub(crate) struct Tree<'a> {
@@ -125,6 +126,20 @@ impl<'a> Tree<'a> {
 
     pub fn path(&self, origin: &Origin) -> String {
         origin.path_among(&self.instances)
+    }
+
+    pub fn label_name(&self, label: LabelId) -> String {
+        self.path(&self.label_origin(label))
+    }
+
+    /// The component under test is then the first instance in the scenario.
+    pub fn is_test(&self) -> bool {
+        self.nodes[0].module.harness.is_some()
+    }
+
+    /// None for a transition.
+    pub fn role(&self, label: LabelId) -> Option<Role> {
+        self.transitions[label.index()].1.routine.as_ref().map(|routine| routine.role)
     }
 
     /// Adds the instances that led to an error.

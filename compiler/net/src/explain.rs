@@ -40,14 +40,24 @@ pub fn settling(formula: &Expr, truth: bool) -> Option<&Expr> {
     }
 }
 
-pub fn explain(state: &State, condition: &Expr) -> Result<Explanation, Fault> {
+/// A part that `is_whole` is not taken apart.
+pub fn explain(
+    state: &State,
+    condition: &Expr,
+    is_whole: &dyn Fn(&Expr) -> bool,
+) -> Result<Explanation, Fault> {
     let (mut evaluator, mut frame) = (Evaluator::in_state(state), Frame::default());
     let (mut part, mut tokens) = (condition.clone(), Vec::new());
-    while let Some(inner) = narrow(&part, &mut evaluator, &mut frame, &mut tokens)? {
+    while !is_whole(&part)
+        && let Some(inner) = narrow(&part, &mut evaluator, &mut frame, &mut tokens)?
+    {
         part = inner;
     }
     let mut values = Vec::new();
-    part.args().iter().for_each(|arg| collect_values(arg, &mut evaluator, &mut frame, &mut values));
+    part.args()
+        .iter()
+        .filter(|_| !is_whole(&part))
+        .for_each(|arg| collect_values(arg, &mut evaluator, &mut frame, &mut values));
     Ok(Explanation { truth: evaluator.holds(&part, &mut frame)?, part, tokens, values })
 }
 

@@ -9,6 +9,7 @@ mod expr;
 mod fault;
 mod fire;
 mod marking;
+mod narration;
 mod net;
 mod number;
 mod operate;
@@ -24,6 +25,7 @@ pub use expr::{Expr, Fold, Function, Loop, Math, Measure, Op, Rounding, Temporal
 pub use fault::{Fault, FaultKind, Limit};
 pub use fire::{Binding, Firing, Outcome, State};
 pub use marking::{Bag, Change, MAX_TOKENS, Marking};
+pub use narration::{Breach, Event, EventKind, Narration, Stop, Thread};
 pub use net::{
     Fairness, Instance, InstanceId, Label, LabelId, Net, Origin, Place, PlaceId, Property, PropertyKind,
     Role, Transition, TransitionId,

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use pnc_source::{Span, index_type};
 
-use crate::{Bag, Expr, Marking, Name, Op, Rule, Settled, Temporal, Timing, Type};
+use crate::{Bag, Expr, Marking, Name, Narration, Op, Rule, Settled, Temporal, Timing, Type};
 
 index_type!(
     /// A place's position in the net that issued it.
@@ -154,6 +154,8 @@ pub struct Net {
     pub transitions: Vec<Transition>,
     pub properties: Vec<Property>,
     pub fairness: Vec<Fairness>,
+    /// Only if it has components.
+    pub narration: Option<std::sync::Arc<Narration>>,
 }
 
 impl Net {
@@ -161,7 +163,7 @@ impl Net {
         let name = name.into();
         let scenario = Instance { origin: Origin::top(name.clone(), span), module: name };
         let (places, labels, transitions, properties, fairness) = Default::default();
-        Net { instances: vec![scenario], places, labels, transitions, properties, fairness }
+        Net { instances: vec![scenario], places, labels, transitions, properties, fairness, narration: None }
     }
 
     pub fn name(&self) -> &Name {
@@ -262,6 +264,15 @@ impl Net {
     /// A node's name as the scenario would write it: `road.lane[2].at`.
     pub fn path(&self, origin: &Origin) -> String {
         origin.path_among(&self.instances)
+    }
+
+    /// Whether the user declared it as a place, and not as a variable or not at all.
+    pub fn is_declared_place(&self, place: PlaceId) -> bool {
+        self.narration.as_ref().is_none_or(|it| place < it.first_generated_place && !it.is_variable(place))
+    }
+
+    pub fn is_declared_label(&self, label: LabelId) -> bool {
+        self.narration.as_ref().is_none_or(|it| label < it.first_generated_label)
     }
 
     pub fn place_name(&self, place: PlaceId) -> String {

@@ -24,12 +24,19 @@ const UNGROUP: &str = "save the file without separators for thousands";
 pub const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 
 impl Sheet {
-    /// The table under the first row that has all these headings and one more, if there is such a row.
-    pub fn read(unit: UnitId, text: &str, wanted: &[&str], code: Code) -> Result<Option<Sheet>, Diagnostic> {
+    /// The table under the first row that has all these headings and at least so many `more`, if there is
+    /// such a row.
+    pub fn read(
+        unit: UnitId,
+        text: &str,
+        wanted: &[&str],
+        more: usize,
+        code: Code,
+    ) -> Result<Option<Sheet>, Diagnostic> {
         for delimiter in DELIMITERS {
             let mut rows = rows(unit, text, delimiter);
             let is_header = |row: &Vec<Cell>| {
-                row.len() > wanted.len()
+                row.len() >= wanted.len() + more
                     && wanted.iter().all(|name| row.iter().any(|cell| is_heading(&cell.text, name)))
             };
             let Some(header) = rows.find(is_header) else { continue };

@@ -53,6 +53,9 @@ codes! {
     Endless = "E0305" "nests without end",
     Variation = "E0306" "gives nothing to run",
     Timing = "E0307" "not a valid time",
+    Link = "E0308" "in this link",
+    Recursion = "E0309" "this call closes the circle",
+    NoValue = "E0310" "may have no value",
 
     BadNet = "E0501" "ill-formed",
     UnsupportedNet = "E0502" "not supported",
@@ -62,4 +65,5 @@ codes! {
     Unconnected = "W0002" "never assembled",
     NetDetail = "W0003" "in this part of the net",
     NothingSelected = "W0004" "no match",
+    Promise = "W0005" "the contracts do not fit",
 }

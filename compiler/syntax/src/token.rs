@@ -184,7 +184,7 @@ fn starts_range(tokens: &[(Token, Range<usize>)]) -> bool {
     const FARTHEST: usize = 200;
     let mut tokens =
         tokens.iter().map(|(token, _)| *token).filter(|token| *token != Token::Comment).peekable();
-    if tokens.peek() != Some(&Token::OpenParen) {
+    if !matches!(tokens.peek(), Some(Token::OpenParen | Token::Contextual(_))) {
         return matches!(
             tokens.peek(),
             Some(Token::Integer | Token::Real | Token::Minus | Token::Identifier)

@@ -12,7 +12,8 @@ use super::scopes::{ScopeId, Wanted};
 
 /// A variable, a transition or a plain place does not hide a function of the same name.
 pub(super) const CALLABLE: Wanted = |entity| match entity {
-    Entity::Term(_) | Entity::Transition(_) | Entity::Instance(..) => false,
+    Entity::Term(_) | Entity::Variable(_) | Entity::Instance(..) => false,
+    Entity::Transition(node) => node.role().is_some(),
     Entity::Place(place) => place.ty != Type::Unit,
     _ => true,
 };
@@ -26,7 +27,11 @@ impl<'db> Elaborator<'db> {
         expected: Option<&Type>,
         span: Span,
     ) -> Entity<'db> {
+        if let Some(kept) = self.old(scope, callee, arguments, span) {
+            return Entity::Term(kept);
+        }
         Entity::Term(match self.named(scope, callee, CALLABLE) {
+            Entity::Transition(service) if service.role().is_some() => return self.returned(&service, span),
             Entity::Builtin(builtin) => return self.builtin(scope, builtin, arguments, expected, span),
             Entity::Template(unit, syntax) => return self.apply(scope, unit, syntax, arguments, span),
             Entity::Function(callable) => self.call_function(scope, &callable, arguments, span),

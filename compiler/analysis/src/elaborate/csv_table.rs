@@ -70,7 +70,7 @@ impl Table<'_> {
             )));
         }
         let names = self.parameters.iter().map(|(name, _)| name.as_str()).collect_vec();
-        let sheet = Sheet::read(unit, text, &names, Code::Table)?.ok_or_else(|| {
+        let sheet = Sheet::read(unit, text, &names, 1, Code::Table)?.ok_or_else(|| {
             let headings = names.iter().map(|name| format!("`{name}`")).join(", ");
             let error = self.error(format!("no row of `{}` has the headings {headings}", self.path.text));
             error.help(match pnc_source::not_utf8(text, self.path.span) {

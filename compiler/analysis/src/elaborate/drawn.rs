@@ -23,7 +23,7 @@ impl<'db> Elaborator<'db> {
         let settings = crate::Settings::default();
         let mut elaborator = Elaborator::new(
             db,
-            Some(super::Overrides { settings: &settings, scenario: first, choices: &[] }),
+            Some(super::Overrides { settings: &settings, scenario: first, choices: &[], inputs: None }),
             None,
         );
         elaborator.work.scope = elaborator.scopes.top(first);
@@ -58,7 +58,12 @@ impl<'db> Elaborator<'db> {
                 variables[..label.parameters.len()].to_vec().into(),
                 Inside::of(variables, transition.rule.slots).into(),
             );
-            let info = Rc::new(TransitionInfo { name: label.origin.name.clone(), parameters, inside });
+            let info = Rc::new(TransitionInfo {
+                service: Default::default(),
+                name: label.origin.name.clone(),
+                parameters,
+                inside,
+            });
             self.declare(
                 scope,
                 &name(&label.origin),
@@ -82,6 +87,7 @@ impl<'db> Elaborator<'db> {
         let module = &mut self.work.module;
         module.places.extend(net.places.iter().map(|place| {
             PlaceSlot::Own(OwnPlace {
+                is_variable: false,
                 name: place.origin.name.clone(),
                 span: place.origin.span,
                 ty: place.ty.clone(),

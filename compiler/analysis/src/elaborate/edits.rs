@@ -1,6 +1,7 @@
 //! The statements that change a node: `init`, `extend`, `expand` and `remove`.
 
 use itertools::Itertools;
+use pnc_assemble::components::Role;
 use pnc_assemble::{Edit, Init};
 use pnc_net::Type;
 use pnc_source::{Code, Diagnostic, Span};
@@ -103,6 +104,11 @@ impl<'db> Elaborator<'db> {
             for node in self.named(scope, path, no_value).flattened() {
                 edits.push(match node {
                     Entity::Place(place) => Some(Edit::RemovePlace(self.place_slot(&place))),
+                    Entity::Transition(it)
+                        if it.role() != Some(Role::Run) && self.is_refused(&it, path.span) =>
+                    {
+                        None
+                    }
                     Entity::Transition(it) => Some(Edit::RemoveTransition(self.transition_slot(&it))),
                     other => {
                         self.wrong_kind(&other, "a place or a transition", path.span);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use pnc_assemble::components::Role;
 use pnc_assemble::{ChildId, Path, Reach};
 use pnc_net::{Expr, Function, LabelId, Name, Op, PlaceId, Type, Value, Variable};
 use pnc_source::Span;
@@ -36,6 +37,8 @@ pub(super) enum Entity<'db> {
     /// With the private instance that a query passed on its way there, if it passed one.
     Instance(Rc<Applied<'db>>, Path, Option<Span>),
     Place(PlaceRef),
+    /// That of a component. An expression that names it gets its value.
+    Variable(PlaceRef),
     Transition(TransitionRef),
     Family(Rc<RefCell<Family<'db>>>, Path),
     /// Things that are not values, such as modules or instances.
@@ -99,6 +102,13 @@ pub(super) struct TransitionInfo {
     /// Those of a joint transition are known once its parts are.
     pub parameters: OnceCell<Vec<Variable>>,
     pub inside: OnceCell<Inside>,
+    /// Set if it stands for a service or a `run` block.
+    pub service: OnceCell<Service>,
+}
+
+pub(super) struct Service {
+    pub role: Role,
+    pub result: Option<Type>,
 }
 
 /// What the statements of a transition see, and an `extend` with them.
@@ -137,6 +147,7 @@ impl<'db> Entity<'db> {
     pub fn seen_through(mut self, path: &[ChildId]) -> Entity<'db> {
         match &mut self {
             Entity::Place(PlaceRef { reach: Reach { through, .. }, .. })
+            | Entity::Variable(PlaceRef { reach: Reach { through, .. }, .. })
             | Entity::Transition(TransitionRef { reach: Reach { through, .. }, .. })
             | Entity::Instance(_, through, _)
             | Entity::Family(_, through)
@@ -166,7 +177,7 @@ impl<'db> Entity<'db> {
 
     /// Whether it is a value, or may be one.
     pub fn may_be_value(&self) -> bool {
-        matches!(self, Entity::Term(_) | Entity::Unknown)
+        matches!(self, Entity::Term(_) | Entity::Variable(_) | Entity::Unknown)
     }
 
     pub fn is_unknown(&self) -> bool {
@@ -190,7 +201,15 @@ impl<'db> Entity<'db> {
             Entity::Module(applied) => of_module(applied.syntax),
             Entity::Instance(..) => "an instance",
             Entity::Place(_) => "a place",
-            Entity::Transition(_) => "a transition",
+            Entity::Variable(_) => "a variable",
+            Entity::Transition(node) => match node.role() {
+                None => "a transition",
+                Some(Role::Provides) => "a provided service",
+                Some(Role::Requires) => "a required service",
+                Some(Role::Sends) => "a message that is sent",
+                Some(Role::Receives) => "a message that is received",
+                Some(Role::Run) => "a `run` block",
+            },
             Entity::Family(..) => "a family",
             Entity::List(_) => "a list",
             Entity::File(_) => "a file",

@@ -46,6 +46,7 @@ impl<'db> Elaborator<'db> {
             ExprKind::Bool(truth) => constant((*truth).into(), Type::Bool),
             ExprKind::Name(name) => match self.resolve(scope, name, span, expected, anything) {
                 Entity::Term(term) => Entity::Term(term.at(span)),
+                Entity::Variable(variable) => Entity::Term(self.value_of(&variable, span)),
                 other => other,
             },
             ExprKind::Qualified(owner, name) => self.qualified(scope, owner, name),
@@ -135,6 +136,7 @@ impl<'db> Elaborator<'db> {
     pub(super) fn as_term(&mut self, entity: Entity<'db>, span: Span, expected: Option<&Type>) -> Expr {
         match entity {
             Entity::Term(term) => return term,
+            Entity::Variable(variable) => return self.value_of(&variable, span),
             Entity::Place(place) if expected.is_some_and(Type::is_number) => {
                 let error = Diagnostic::new(Code::Mismatch, span, "expected a number, found a place");
                 self.report(error.help(format!("the number of its tokens is `count({})`", place.name)));

@@ -61,6 +61,7 @@ impl<'db> Elaborator<'db> {
             for entity in named.flattened() {
                 match entity {
                     Entity::Place(node) => places.push(Operand { node, arguments, span }),
+                    Entity::Transition(node) if self.is_refused(&node, span) => complete = false,
                     Entity::Transition(node) => transitions.push(Operand { node, arguments, span }),
                     other => {
                         self.wrong_kind(&other, "a place or a transition", span);

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
+use pnc_assemble::components::Role;
 use pnc_net::{Expr, Op, Type, Variable};
 use pnc_source::{Code, Diagnostic, Span};
 use pnc_syntax::{as_name, ast};
@@ -11,6 +12,7 @@ use super::Elaborator;
 use super::entity::{Applied, Body, Callable, Entity, Key, unknown};
 use super::modules::Shape;
 use super::scopes::ScopeId;
+use super::services::same_types;
 use super::typing::{fits, pending, same};
 
 #[derive(Clone)]
@@ -196,8 +198,14 @@ impl<'db> Elaborator<'db> {
                     None if self.may_be_lost(module.unit, name) => {}
                     None => {
                         let head = declared_with(&as_name(name), &demand.entity, |ty| self.spelled(ty));
-                        let body = if matches!(demand.entity, Entity::Place(_)) { ";" } else { " {}" };
-                        stubs += &format!("    pub {head}{body}\n");
+                        stubs += &match &demand.entity {
+                            Entity::Transition(node) if node.role() == Some(Role::Provides) => {
+                                format!("    {head} {{}}\n")
+                            }
+                            Entity::Transition(node) if node.role().is_some() => format!("    {head};\n"),
+                            Entity::Transition(_) => format!("    pub {head} {{}}\n"),
+                            _ => format!("    pub {head};\n"),
+                        };
                         missing.push((name.clone(), wanted, demand.span))
                     }
                     Some(own) if !provides(&own.entity, &demand.entity) => {
@@ -252,12 +260,9 @@ fn provides(own: &Entity, demand: &Entity) -> bool {
     match (own, demand) {
         (Entity::Place(own), Entity::Place(demand)) => same(&own.ty, &demand.ty),
         (Entity::Transition(own), Entity::Transition(demand)) => {
-            match (own.info.parameters.get(), demand.info.parameters.get()) {
-                (Some(own), Some(demand)) => {
-                    own.len() == demand.len() && own.iter().zip(demand).all(|(a, b)| same(&a.ty, &b.ty))
-                }
-                _ => true,
-            }
+            let is_known = [own, demand].iter().all(|it| it.info.parameters.get().is_some());
+            (own.role(), own.result().is_some()) == (demand.role(), demand.result().is_some())
+                && (!is_known || same_types(own, demand))
         }
         _ => own.is_unknown(),
     }
@@ -273,6 +278,11 @@ fn declared_with(name: &str, node: &Entity, spelled: impl Fn(&Type) -> String) -
     match node {
         Entity::Place(place) if place.ty == Type::Unit => format!("place {name}"),
         Entity::Place(place) => format!("place {name}: {}", spelled(&place.ty)),
+        Entity::Transition(service) if let Some(role) = service.role() => {
+            let parameters = service.info.parameters.get().into_iter().flatten().map(parameter).join(", ");
+            let result = service.result().map(|ty| format!(" -> {}", spelled(ty))).unwrap_or_default();
+            format!("{} {name}({parameters}){result}", format!("{role:?}").to_lowercase())
+        }
         Entity::Transition(transition)
             if let Some(parameters @ [_, ..]) = transition.info.parameters.get().map(Vec::as_slice) =>
         {

@@ -4,12 +4,13 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
+use pnc_assemble::components::Role;
 use pnc_assemble::{OwnPlace, OwnTransition, Path, PlaceSlot, Reach, TransitionSlot};
 use pnc_net::{LabelId, Name, PlaceId, Type, VarId, Variable};
-use pnc_source::{Code, Span};
-use pnc_syntax::ast::{self, ExprKind, Member, MemberKind, ModuleKind};
+use pnc_source::{Code, Diagnostic, Span};
+use pnc_syntax::ast::{self, ExprKind, Member, MemberKind, ModuleKind, ServiceKind};
 
-use super::entity::{Entity, Inside, PlaceRef, TransitionInfo, TransitionRef};
+use super::entity::{Entity, Inside, PlaceRef, Service, TransitionInfo, TransitionRef};
 use super::families::Site;
 use super::scopes::{ScopeId, no_value};
 use super::{Elaborator, Stage};
@@ -50,8 +51,13 @@ impl<'db> Elaborator<'db> {
             {
                 return true;
             }
+            MemberKind::Service(ast::Service { body: None, pre, post, .. })
+                if kind == Some(ModuleKind::Interface) && pre.is_empty() && post.is_empty() =>
+            {
+                return true;
+            }
             _ if kind == Some(ModuleKind::Interface) => {
-                "an interface lists only places without markings and transitions without bodies"
+                "an interface lists only places without markings, and transitions and services without bodies or contracts"
             }
             MemberKind::Transition(ast::Transition { body: None, .. }) => {
                 "a transition needs a body, if only `{}`"
@@ -60,17 +66,33 @@ impl<'db> Elaborator<'db> {
             | MemberKind::Invariant(_)
             | MemberKind::Service(_)
             | MemberKind::Run(..)
-            | MemberKind::Link(..)
-            | MemberKind::Given(..)
-            | MemberKind::Mock(..)
-            | MemberKind::Expect(_)
-            | MemberKind::Cases(_) => "this version cannot run components or their tests",
+                if kind != Some(ModuleKind::Component) =>
+            {
+                "this stands only in a component"
+            }
+            MemberKind::Service(service)
+                if service.body.is_some() != (service.kind == ServiceKind::Provides) =>
+            {
+                "a service that is provided has a body, and no other has"
+            }
+            MemberKind::Given(..) | MemberKind::Mock(..) | MemberKind::Expect(_) | MemberKind::Cases(_)
+                if kind != Some(ModuleKind::Test) =>
+            {
+                "this stands only in a test"
+            }
+            MemberKind::Cases(_) if !is_direct() => "`cases` cannot stand in a loop or under a condition",
             MemberKind::Vary(..) if kind != Some(ModuleKind::Scenario) => "`vary` stands only in a scenario",
             MemberKind::Vary(..) if !is_direct() => "`vary` cannot stand in a loop or under a condition",
             _ => return true,
         };
         self.error(Code::Misplaced, member.span, problem);
-        matches!(member.kind, MemberKind::Transition(_) | MemberKind::Place { .. })
+        matches!(
+            member.kind,
+            MemberKind::Transition(_)
+                | MemberKind::Place { .. }
+                | MemberKind::Service(_)
+                | MemberKind::Variable { .. }
+        )
     }
 
     /// Only what may nest instances stands here, to keep a deep recursion's frames small.
@@ -189,6 +211,33 @@ impl<'db> Elaborator<'db> {
                     Entity::Transition(declared)
                 })
             }
+            MemberKind::Variable { name, .. } if !site.indices.is_empty() => {
+                let error = Diagnostic::new(Code::Misplaced, name.span, "a `var` cannot stand in a loop");
+                self.report(error.help("give it an `array` type"));
+            }
+            MemberKind::Variable { name, ty, initial } => {
+                let variable = self.variable(scope, name, ty, initial);
+                self.declare(scope, name, variable, public);
+            }
+            MemberKind::Service(written) => {
+                self.declare_each(site, &written.name, true, &mut |this, scope, name| {
+                    let service = this.service(scope, name, written);
+                    this.postpone(member, scope, Some(service.clone()), Name::default());
+                    Entity::Transition(service)
+                })
+            }
+            MemberKind::Run(declared, _) => {
+                self.declare_each(site, declared, true, &mut |this, scope, name| {
+                    let run = this.new_service(
+                        name,
+                        declared.name.span,
+                        Service { role: Role::Run, result: None },
+                        Vec::new(),
+                    );
+                    this.postpone(member, scope, Some(run.clone()), Name::default());
+                    Entity::Transition(run)
+                })
+            }
             MemberKind::Promote(declared, node) => {
                 self.declare_each(site, declared, true, &mut |this, scope, _| this.promoted(scope, node))
             }
@@ -259,7 +308,13 @@ impl<'db> Elaborator<'db> {
             .map(|initial| self.marking(scope, initial, &ty))
             .unwrap_or_default();
         let places = &mut self.work.module.places;
-        places.push(PlaceSlot::Own(OwnPlace { name: name.clone(), span, ty: ty.clone(), initial }));
+        places.push(PlaceSlot::Own(OwnPlace {
+            name: name.clone(),
+            span,
+            ty: ty.clone(),
+            initial,
+            is_variable: false,
+        }));
         Entity::Place(PlaceRef {
             reach: Reach { through: Path::new(), slot: PlaceId::at(places.len() - 1) },
             name,
@@ -267,14 +322,22 @@ impl<'db> Elaborator<'db> {
         })
     }
 
-    fn transition_parameters(&mut self, outer: ScopeId, parameters: &'db [ast::Parameter]) -> Vec<Variable> {
+    pub(super) fn transition_parameters(
+        &mut self,
+        outer: ScopeId,
+        parameters: &'db [ast::Parameter],
+    ) -> Vec<Variable> {
         let scope = self.scopes.inside(outer);
         let variables = parameters
             .iter()
             .enumerate()
             .map(|(position, parameter)| {
                 if let Some(default) = &parameter.default {
-                    self.error(Code::Misplaced, default.span, "a parameter of a transition has no default");
+                    self.error(
+                        Code::Misplaced,
+                        default.span,
+                        "a parameter of a transition or a service has no default",
+                    );
                 }
                 let variable = Variable::free(
                     VarId::at(position),
@@ -345,12 +408,27 @@ impl<'db> Elaborator<'db> {
     /// Elaborates the statements that waited: bodies, then fusions, then those that may name a joint transition.
     #[inline(never)]
     pub(super) fn finish_members(&mut self) {
-        let (mut fusions, mut others) = (Vec::new(), Vec::new());
+        let (mut fusions, mut others, mut of_test) = (Vec::new(), Vec::new(), Vec::new());
         for later in std::mem::take(&mut self.work.later) {
             self.context.doubts = later.doubts;
             match (&later.member.kind, &later.transition) {
                 (MemberKind::Transition(written), Some(transition)) => {
                     self.transition_body(later.scope, transition, written)
+                }
+                (MemberKind::Service(written), Some(service)) => {
+                    self.service_routine(later.scope, service, written)
+                }
+                (MemberKind::Run(_, steps), Some(run)) => {
+                    self.routine(later.scope, run, |this, scope| this.steps_of(scope, steps))
+                }
+                (MemberKind::Given(..) | MemberKind::Mock(..) | MemberKind::Expect(_), _) => {
+                    of_test.push(later)
+                }
+                (MemberKind::Cases(written), _) => {
+                    let test = self.work.syntax.filter(|_| self.is_alone());
+                    test.into_iter().for_each(|test| {
+                        drop(self.cases(self.scopes[later.scope].unit, test, written, later.member.span))
+                    });
                 }
                 (MemberKind::Fuse(..), _) => fusions.push(later),
                 _ => others.push(later),
@@ -372,6 +450,11 @@ impl<'db> Elaborator<'db> {
                     }
                 }
                 MemberKind::Vary(name, values) => self.check_vary(name, values),
+                MemberKind::Invariant(written) => self.invariant(later.scope, written),
+                MemberKind::Link(from, to) => {
+                    self.gaps.statement |=
+                        self.link(later.scope, [from.as_ref(), to.as_ref()], later.member.span).is_none()
+                }
                 kind => {
                     let is_lost = self.edit(later.scope, later.member).is_none();
                     self.gaps.statement |= is_lost;
@@ -379,6 +462,8 @@ impl<'db> Elaborator<'db> {
                 }
             }
         }
+        self.context.doubts = 0;
+        self.finish_test(&of_test);
         self.context.doubts = 0;
         self.extra_checks();
     }

@@ -19,6 +19,7 @@ mod families;
 mod functions;
 mod fusions;
 mod globals;
+mod harness;
 mod interfaces;
 mod lists;
 mod loops;
@@ -26,15 +27,19 @@ mod markings;
 mod members;
 mod modules;
 mod notes;
+mod offers;
 mod operators;
 mod params;
 mod paths;
 mod patterns;
 mod properties;
 mod queries;
+mod routines;
 mod rules;
 mod scopes;
+mod services;
 mod settled;
+mod steps;
 mod type_exprs;
 mod typing;
 mod variables;
@@ -52,11 +57,12 @@ use self::entity::Applied;
 use self::globals::Evaluated;
 use self::modules::{ModuleKey, Work};
 use self::notes::Notes;
+pub use self::offers::Offer;
 use self::queries::Held;
 use self::scopes::{ScopeId, Scopes};
 use crate::check::Checked;
 use crate::units::Declaration;
-use crate::{Assembly, Db, Settings, Unit};
+use crate::{Assembly, Db, Inputs, Settings, Unit};
 
 const MAX_STEPS: u64 = 20_000_000;
 
@@ -81,6 +87,8 @@ pub(crate) struct Overrides<'db> {
     pub settings: &'db Settings,
     pub scenario: Unit,
     pub choices: &'db [Choice],
+    /// Only for a test.
+    pub inputs: Option<&'db Inputs>,
 }
 
 /// When an expression is evaluated, which decides what it may look at.
@@ -114,6 +122,8 @@ struct Context {
     culprits: Vec<String>,
     /// By the identity of each constant.
     settled: FxHashMap<usize, Settled>,
+    /// Only in a service or a `run` block.
+    routine: Option<Box<routines::Unfinished>>,
 }
 
 pub(crate) struct Elaborator<'db> {
@@ -132,6 +142,8 @@ pub(crate) struct Elaborator<'db> {
     /// The instances that each module declares, by its scope.
     held: FxHashMap<ScopeId, Vec<Held<'db>>>,
     outlines: usize,
+    /// The parameters of the test that is run, with their values.
+    case: Vec<(Name, String)>,
     modules: Vec<Module>,
     work: Box<Work<'db>>,
     context: Context,
@@ -165,6 +177,7 @@ impl<'db> Elaborator<'db> {
             applied: FxHashMap::default(),
             held: FxHashMap::default(),
             outlines: 0,
+            case: Vec::new(),
             modules: Vec::new(),
             work: Box::default(),
             context: Context::default(),
@@ -201,7 +214,8 @@ impl<'db> Elaborator<'db> {
         diagnostics.extend(crate::probes::undeclared(db, scenario.unit.file(db), &probes));
         let design =
             top.map(|scenario| Design { modules: elaborator.modules, scenario, gaps: elaborator.gaps });
-        Assembly { design, params, varied: overrides.choices.len(), diagnostics }
+        let varied = overrides.choices.len() + elaborator.case.len();
+        Assembly { design, params: [elaborator.case, params].concat(), varied, diagnostics }
     }
 
     fn findings(&mut self) -> Vec<Diagnostic> {

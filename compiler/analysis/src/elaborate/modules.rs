@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
+use pnc_assemble::components::Role;
 use pnc_assemble::{Child, ChildId, Module, ModuleId, Path, Reach};
 use pnc_net::{LabelId, Name, PlaceId};
 use pnc_source::{Code, Diagnostic, Span};
@@ -41,6 +42,8 @@ pub(super) struct Work<'db> {
     pub scope: ScopeId,
     pub syntax: Option<&'db ast::Module>,
     pub outline: bool,
+    /// The instance that a test is of.
+    pub subject: Option<Entity<'db>>,
     /// New names for nodes that are declared further down, each with the doubts around it.
     pub early: Vec<(Site, &'db ast::Member, u32)>,
     pub later: Vec<Later<'db>>,
@@ -133,6 +136,9 @@ impl<'db> Elaborator<'db> {
 
     pub(super) fn as_module(&mut self, entity: Entity<'db>, span: Span) -> Option<Rc<Applied<'db>>> {
         match self.with_defaults(entity, span) {
+            Entity::Module(module) if module.syntax.kind == ModuleKind::Test => {
+                self.error(Code::WrongKind, span, "expected a module, found a test")
+            }
             Entity::Module(module) if module.opaque || !module.is_interface() => return Some(module),
             other => drop(self.wrong_kind(&other, "a module", span)),
         }
@@ -185,6 +191,9 @@ impl<'db> Elaborator<'db> {
     fn build(&mut self, module: &Applied<'db>, outline: bool) -> Shape {
         let outer = self.start_module(module, outline);
         let doubts = std::mem::take(&mut self.context.doubts);
+        if let Some(subject) = &module.syntax.subject {
+            self.start_test(module.syntax, subject);
+        }
         self.members(&Site::top(self.work.scope), &module.syntax.members);
         let shape = self.finish_module(module.unit, outer);
         self.context.doubts = doubts;
@@ -208,6 +217,7 @@ impl<'db> Elaborator<'db> {
     fn finish_module(&mut self, unit: Unit, outer: Box<Work<'db>>) -> Shape {
         let scope = self.work.scope;
         self.work.is_declared = true;
+        self.adopt_members();
         self.check_early_queries();
         self.name_early_nodes();
         if let Some(imported) = crate::foreign::net_of(self.db, unit) {
@@ -219,8 +229,10 @@ impl<'db> Elaborator<'db> {
             self.warn_unconnected();
         }
         let work = std::mem::replace(&mut self.work, outer);
-        let is_node =
-            |entity: &Entity| matches!(entity, Entity::Place(_) | Entity::Transition(_) | Entity::Family(..));
+        let is_node = |entity: &Entity| match entity {
+            Entity::Transition(node) => node.role() != Some(Role::Run),
+            other => matches!(other, Entity::Place(_) | Entity::Family(..)),
+        };
         let has_public_nodes =
             self.scopes[scope].names.values().any(|member| member.public && is_node(&member.entity));
         let id = (!work.outline).then(|| {
@@ -302,17 +314,19 @@ impl<'db> Elaborator<'db> {
                 child.span,
                 format!("instance `{}` is connected to nothing", child.name),
             )
-            .help("instances share nothing until their `pub` nodes are fused")
+            .help("instances share nothing until their `pub` nodes are fused or linked")
         });
         warnings.collect_vec().into_iter().for_each(|warning| self.report(warning));
     }
 
     /// Checks a module for any arguments.
     pub(super) fn check_module(&mut self, unit: Unit, syntax: &'db ast::Module) {
-        self.require_capital(
-            &syntax.name,
-            if syntax.kind == ModuleKind::Interface { "an interface" } else { "a module" },
-        );
+        if syntax.kind != ModuleKind::Test {
+            self.require_capital(
+                &syntax.name,
+                if syntax.kind == ModuleKind::Interface { "an interface" } else { "a module" },
+            );
+        }
         let (scope, mut arguments) = (self.scopes.top(unit), Vec::new());
         for parameter in &syntax.parameters {
             let annotation = self.annotation(scope, &parameter.ty);
@@ -348,7 +362,10 @@ impl<'db> Elaborator<'db> {
 
     pub(super) fn scenario(&mut self, declared: &Declaration) -> Option<ModuleId> {
         let template = self.global(declared, declared.span);
-        let module = self.as_module(template, declared.span)?;
+        let module = match (template, self.overrides.and_then(|overrides| overrides.inputs)) {
+            (Entity::Template(unit, test), Some(inputs)) => self.applied_test(unit, test, inputs),
+            (template, _) => self.as_module(template, declared.span)?,
+        };
         self.shape(&module)?.id
     }
 }

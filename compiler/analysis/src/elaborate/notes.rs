@@ -255,10 +255,11 @@ impl<'db> Elaborator<'db> {
             Entity::Place(place) => {
                 Meaning { ty: known(&place.ty), parameters: self.parts(&place.ty), ..plain(Kind::Place) }
             }
+            Entity::Variable(variable) => Meaning { ty: known(&variable.ty), ..plain(Kind::Variable) },
             Entity::Transition(transition) => {
                 let parameters = transition.info.parameters.get().into_iter().flatten();
                 let parameters = parameters.map(|it| (it.name.clone(), self.spelled(&it.ty))).collect();
-                Meaning { parameters, ..plain(Kind::Transition) }
+                Meaning { parameters, ty: transition.result().and_then(known), ..plain(Kind::Transition) }
             }
             Entity::Family(..) | Entity::List(_) => match entity.clone().flattened().first() {
                 Some(member) => Meaning { parameters: Vec::new(), ..self.meaning(name, member, target) },

@@ -36,9 +36,11 @@ impl<'db> Elaborator<'db> {
     }
 
     pub(super) fn transitions(&mut self, scope: ScopeId, path: &'db ast::Expr) -> Option<Vec<TransitionRef>> {
-        self.nodes(scope, path, "a transition", |node| {
+        let found = self.nodes(scope, path, "a transition", |node| {
             if let Entity::Transition(it) = node { Some(it) } else { None }
-        })
+        })?;
+        let is_edit = self.context.stage != Stage::Property;
+        (!is_edit || !found.iter().any(|it| self.is_refused(it, path.span))).then_some(found)
     }
 
     fn nodes<Node: Clone>(
@@ -172,6 +174,9 @@ impl<'db> Elaborator<'db> {
                 ),
                 None => unknown(Type::Any, span),
             }),
+            Entity::Transition(service) if name.text == "result" && service.role().is_some() => {
+                self.last_result(&service, name, span)
+            }
             Entity::List(owners) => {
                 Entity::List(owners.into_iter().map(|owner| self.member_of(owner, name, span)).collect())
             }
@@ -193,6 +198,7 @@ impl<'db> Elaborator<'db> {
                         self.note_entity(name.span, &name.text, &entity, declared);
                         return match entity {
                             Entity::Term(constant) => Entity::Term(constant.at(span)),
+                            Entity::Variable(variable) => Entity::Term(self.value_of(&variable, span)),
                             node => node,
                         };
                     }
@@ -268,7 +274,10 @@ impl<'db> Elaborator<'db> {
         // Inside the loop that declares a family, its bare name means the member at hand.
         let indexed: Wanted =
             |entity| !matches!(entity, Entity::Place(_) | Entity::Transition(_) | Entity::Instance(..));
-        let base_entity = self.named(scope, base, indexed);
+        let base_entity = match self.named(scope, base, indexed) {
+            Entity::Variable(variable) => Entity::Term(self.value_of(&variable, base.span)),
+            other => other,
+        };
         self.index_of(scope, base_entity, indices, span)
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
+use pnc_assemble::components::Role;
 use pnc_net::{
     Expr, Fairness, Fold, Measure, Name, Op, Origin, Property, PropertyKind, Temporal, Type, Window,
 };
@@ -98,7 +99,11 @@ impl<'db> Elaborator<'db> {
                     "`fair` takes no arguments, as it is for each binding of a transition",
                 );
             }
-            self.transitions(scope, path).unwrap_or_default()
+            let mut found = self.transitions(scope, path).unwrap_or_default();
+            for service in found.extract_if(.., |it| it.role().is_some_and(|role| role != Role::Run)) {
+                self.wrong_kind(&Entity::Transition(service), "a transition or a `run` block", path.span);
+            }
+            found
         };
         for transition in targets.iter().flat_map(named).collect_vec() {
             let label = self.transition_slot(&transition);

@@ -112,7 +112,7 @@ pub(super) fn anything(_: &Entity) -> bool {
 }
 
 pub(super) fn no_value(entity: &Entity) -> bool {
-    !matches!(entity, Entity::Term(_))
+    !matches!(entity, Entity::Term(_) | Entity::Variable(_))
 }
 
 pub(super) fn is_capitalised(name: &str) -> bool {
@@ -307,7 +307,8 @@ impl<'db> Elaborator<'db> {
             return;
         }
         let mut error = Diagnostic::new(Code::UnknownName, span, format!("there is no `{name}` here"));
-        if self.context.stage == super::Stage::Rule && !is_capitalised(name) {
+        if self.context.stage == super::Stage::Rule && self.context.routine.is_none() && !is_capitalised(name)
+        {
             error = error.help(format!("a variable comes from a parameter, from `choose {name}: ...`, or from the pattern of a `take` or a `read`"));
         }
         let locals =

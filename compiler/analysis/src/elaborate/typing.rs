@@ -96,7 +96,9 @@ pub(super) fn pending(name: impl Into<Name>, like: Option<Type>) -> Type {
 /// Whether two declarations in different branches can be treated as one.
 pub(super) fn alike(one: &Entity, other: &Entity) -> bool {
     match (one, other) {
-        (Entity::Place(one), Entity::Place(other)) => same(&one.ty, &other.ty),
+        (Entity::Place(one), Entity::Place(other)) | (Entity::Variable(one), Entity::Variable(other)) => {
+            same(&one.ty, &other.ty)
+        }
         (Entity::Instance(one, ..), Entity::Instance(other, ..)) => {
             let agree = |pair: (&Entity, &Entity)| match pair {
                 (Entity::Type(one), Entity::Type(other)) => one == other,

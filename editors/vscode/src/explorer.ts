@@ -1,4 +1,4 @@
-// The Test Explorer: files, their scenarios, their checks, and after a run each check's variations.
+// The Test Explorer: files, their scenarios and tests, their checks, and after a run each check's variations.
 
 import * as path from "node:path";
 import * as vscode from "vscode";
@@ -86,8 +86,8 @@ export class Explorer implements vscode.Disposable {
     const top =
       items.get(file) ?? this.controller.createTestItem(file, vscode.workspace.asRelativePath(uri), uri);
     items.add(top);
-    const found = scenarios.map(({ name: scenario, range, checks }) => {
-      const parent = Object.assign(this.child(top, scenario, { file, scenario }), { range });
+    const found = scenarios.map(({ name: scenario, isTest, range, checks }) => {
+      const parent = Object.assign(this.child(top, scenario, { file, scenario, isTest }), { range });
       const declared = checks.map(({ name: only, range }) =>
         Object.assign(this.child(parent, only, { file, scenario, only }), { range }),
       );
@@ -178,7 +178,7 @@ export class Explorer implements vscode.Disposable {
     for (const entry of entries) {
       const check =
         declared.find(({ label }) => belongsTo(entry, label)) ??
-        this.child(parent, entry.name, { file, scenario });
+        this.child(parent, entry.name, this.selections.get(parent));
       const label = [entry.name === check.label ? "" : entry.name, entry.variation]
         .filter(Boolean)
         .join(": ");

@@ -1,4 +1,4 @@
-// "Verify" above each scenario and check, with the latest result beside it.
+// "Verify" above each scenario, test and check, with the latest result beside it.
 
 import * as vscode from "vscode";
 import type { Entry, Ledger } from "./ledger";
@@ -22,8 +22,8 @@ export class Lenses implements vscode.CodeLensProvider {
   }
 
   async provideCodeLenses({ uri }: vscode.TextDocument): Promise<vscode.CodeLens[]> {
-    return (await this.outline(uri)).flatMap(({ name: scenario, range, checks }) => [
-      ...this.lenses(range, { file: uri.fsPath, scenario }),
+    return (await this.outline(uri)).flatMap(({ name: scenario, isTest, range, checks }) => [
+      ...this.lenses(range, { file: uri.fsPath, scenario, isTest }),
       ...checks.flatMap((check) =>
         this.lenses(check.range, { file: uri.fsPath, scenario, only: check.name }),
       ),

@@ -1,4 +1,4 @@
-// The scenarios of a file and their checks, as the language server lists them.
+// The scenarios and tests of a file, and their checks, as the language server lists them.
 
 import * as vscode from "vscode";
 import { DocumentSymbolRequest, type DocumentSymbol, type LanguageClient } from "vscode-languageclient/node";
@@ -9,6 +9,7 @@ export interface Declared {
 }
 
 export interface Scenario extends Declared {
+  isTest: boolean;
   checks: Declared[];
 }
 
@@ -28,9 +29,10 @@ export async function scenariosOf(client: LanguageClient | undefined, file: vsco
   });
   const isCheck = ({ detail }: DocumentSymbol) => detail === "check" || detail === "measure";
   return symbols
-    .filter(({ detail }) => detail === "scenario")
+    .filter(({ detail }) => detail === "scenario" || detail === "test")
     .map((scenario) => ({
       ...declared(scenario),
-      checks: (scenario.children ?? []).filter(isCheck).map(declared),
+      isTest: scenario.detail === "test",
+      checks: (scenario.detail === "test" ? [] : (scenario.children ?? [])).filter(isCheck).map(declared),
     }));
 }

@@ -30,6 +30,8 @@ export function findProgram(setting: string, searchPath: string, trustedFolder?:
 export interface Selection {
   file: string;
   scenario: string;
+  /** Whether that is the name of a `test`. */
+  isTest?: boolean;
   /** One check or measure, or else all. */
   only?: string;
 }
@@ -37,16 +39,14 @@ export interface Selection {
 /** Once stopped, `pnc` still reports what it has decided. The paths in the report count from the file's folder. */
 export function verify(
   program: string,
-  { file, scenario, only }: Selection,
+  { file, scenario, isTest, only }: Selection,
   stop: AbortSignal,
   onProgress?: (message: string) => void,
 ): Promise<Report> {
-  const options = [
-    "--format=json",
-    `--scenario=${scenario}`,
-    ...(only === undefined ? [] : [`--only=${only}`]),
-  ];
-  const child = spawn(program, ["verify", ...options, "--", file], {
+  const command = isTest
+    ? ["test", `--only=${scenario}`]
+    : ["verify", `--scenario=${scenario}`, ...(only === undefined ? [] : [`--only=${only}`])];
+  const child = spawn(program, [...command, "--format=json", "--", file], {
     cwd: path.dirname(file),
     env: { ...process.env, PNC_PROGRESS: "json" },
     signal: stop,

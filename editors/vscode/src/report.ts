@@ -19,6 +19,8 @@ export interface Step {
   removed?: Tokens[];
   added?: Tokens[];
   fault?: string;
+  /** What a step of a component runs. */
+  statements?: { text: string; effect?: string; source?: Location }[];
 }
 
 export interface Explanation {

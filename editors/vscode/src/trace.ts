@@ -30,11 +30,19 @@ function shown(sign: string, tokens: Tokens[] = []): string[] {
 export function momentsOf(trace: Trace, outcome: Outcome): Moment[] {
   const remarks = (after: number) => (trace.remarks ?? []).filter((it) => it.after === after).map(explained);
   const start = { title: "Start", remark: remarks(0).join("; "), caption: "", steps: 0, isFiring: false };
-  const firings = trace.steps.map((step, index): Moment => {
+  const firings = trace.steps.flatMap((step, index): Moment[] => {
     const binding = Object.entries(step.binding).map(([name, value]) => `${name}: ${value}`);
     const loop = trace.loop === index ? ["from here on, for ever"] : [];
     const fault = step.fault === undefined ? [] : [step.fault];
-    return {
+    const statements = (step.statements ?? []).map(({ text, effect = "", source }) => ({
+      title: `\u2003${text}`,
+      remark: effect,
+      caption: effect,
+      source,
+      steps: index + 1,
+      isFiring: true,
+    }));
+    const firing = {
       title: `${index + 1}. ${step.transition}${binding.length > 0 ? `(${binding.join(", ")})` : ""}`,
       remark: [...loop, ...fault, ...remarks(index + 1)].join("; "),
       caption: [...shown("−", step.removed), ...shown("+", step.added), ...fault].join("  "),
@@ -42,6 +50,7 @@ export function momentsOf(trace: Trace, outcome: Outcome): Moment[] {
       steps: index + 1,
       isFiring: true,
     };
+    return [firing, ...statements];
   });
   const steps = trace.steps.length;
   const run =

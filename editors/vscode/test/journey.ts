@@ -29,6 +29,20 @@ async function openEditor(context: TestContext, prepare: (workspace: string) => 
     path.join(workspace, "tiny.pns"),
     "scenario Tiny {\n    place p = 1;\n    check marked: always p;\n}\n",
   );
+  write(
+    path.join(workspace, "gauge.pns"),
+    `component Gauge {
+    provides twice(n: 0..=3) -> 0..=9 {
+        return n * n;
+    }
+}
+
+test doubles(n: 0..=3) of Gauge {
+    cases 2, 3;
+    expect twice(n) == n + n;
+}
+`,
+  );
   const settings = {
     "workbench.startupEditor": "none",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -167,6 +181,20 @@ void test("an error is typed and fixed, and the model is verified and its trace 
       .getByRole("button", { name: "Run Test" })
       .click();
     await lens("holds").nth(1).waitFor();
+  });
+  await withScreenshot(page, "test", async () => {
+    await page.getByRole("tab", { name: "Explorer" }).click();
+    await row("gauge.pns").dblclick();
+    await line("test doubles").waitFor();
+    await page.getByRole("tab", { name: "Testing" }).click();
+    await row(/gauge\.pns/).hover();
+    await row(/gauge\.pns/)
+      .getByRole("button", { name: "Run Test" })
+      .click();
+    await row(/gauge\.pns.*Failed/).waitFor();
+    await lens("fails").getByText("Show trace").click();
+    await row(/return n \* n/).click();
+    await line("return n * n").locator("[class*=TextEditorDecorationType]").last().waitFor();
   });
 });
 

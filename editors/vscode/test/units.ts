@@ -78,6 +78,26 @@ void test("a trace gives the marking at each moment", async () => {
   ]);
 });
 
+void test("each case of a test has a result, and its statements can be stepped through", async () => {
+  const file = path.join(folder, "tested.pns");
+  const lines = [
+    "component C {",
+    "  provides twice(n: 0..=3) -> 0..=6 { return n * n % 7; }",
+    "}",
+    "test T(n: 0..=3) of C { cases 2, 3; expect twice(n) == n + n; }",
+  ];
+  writeFileSync(file, lines.join("\n"));
+  const report = await verify(PNC, { file, scenario: "T", isTest: true }, new AbortController().signal);
+  const failed = resultsOf(report).filter((result) => result.verdict === "fails");
+  assert.deepEqual(
+    failed.map((result) => result.variation),
+    ["n = 3"],
+  );
+  assert.ok(failed[0]?.trace);
+  const returning = momentsOf(failed[0].trace, failed[0]).find((moment) => moment.caption === "returns 2");
+  assert.equal(returning?.source?.line, 2);
+});
+
 void test("an error in the model or a missing program is told", async () => {
   assert.equal(failureOf(await run("scenario S { check c: p; }")), "-model.pns:1: there is no `p` here");
   const selection = { file: path.join(folder, "model.pns"), scenario: "S" };

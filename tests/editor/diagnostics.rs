@@ -126,3 +126,16 @@ fn a_clash_of_markings_is_settled_by_an_init() {
     let editor = fixed(model, &["Add `init b.open = [Main];`"]);
     assert_eq!(editor.text("model.pns"), model.replace("lanes;", "lanes;\n    init b.open = [Main];"));
 }
+
+#[test]
+fn a_missing_link_is_added() {
+    let model = "component Giver { provides get() -> bool { return true; } }
+component Needy { requires get() -> bool; requires log(); run { assert get(); log(); } }
+scenario S {
+    instance giver = Giver;
+    instance needy[i in 0..2] = Needy;
+}";
+    let editor = fixed(model, &["Add `link needy[_].log -> any;`", "Add `link needy[_].get -> giver.get;`"]);
+    let links = "= Needy;\n    link needy[_].get -> giver.get;\n    link needy[_].log -> any;";
+    assert_eq!(editor.text("model.pns"), model.replace("= Needy;", links));
+}

@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use lsp_types::{CodeAction, CodeActionKind, CodeActionOrCommand, CodeActionParams, NumberOrString};
 use pnc_analysis::{Db, File, statement_at};
-use pnc_source::{Code, Diagnostic, Fix, Span};
+use pnc_source::{Code, Diagnostic, Fix, Label, Span};
 use pnc_syntax::as_name;
-use pnc_syntax::ast::{ExprKind, MemberKind};
+use pnc_syntax::ast::{Expr, ExprKind, MemberKind, ModuleKind};
 
 use crate::workspace::{Workspace, entries};
 use crate::{Server, positions};
@@ -69,32 +69,66 @@ fn imports(workspace: &Workspace, file: File, diagnostic: &lsp_types::Diagnostic
     declaring.filter(|other| !other.closure(db).contains(&file)).filter_map(action).collect()
 }
 
-/// An `init` after a `fuse`, for each of the markings that clash in it.
-pub fn settle_marking(workspace: &Workspace, clash: &Diagnostic) -> Vec<Fix> {
+/// The fixes that add a statement to settle an error of the assembly.
+pub fn additions(workspace: &Workspace, error: &Diagnostic) -> Vec<Fix> {
+    let statements = match error.code {
+        Code::MarkingClash => inits(workspace, error),
+        Code::Link => links(workspace, error),
+        _ => return Vec::new(),
+    };
+    let Some(span) = statement_at(&workspace.db, error.span).map(|it| it.span) else { return Vec::new() };
+    let Some((file, bytes)) = pnc_analysis::locate(&workspace.db, span) else { return Vec::new() };
+    let line = file.text(&workspace.db)[..bytes.start].rsplit('\n').next().unwrap_or("");
+    let gap = if line.trim().is_empty() { format!("\n{line}") } else { " ".into() };
+    let fix = |statement: String| Fix {
+        title: format!("Add `{statement}`"),
+        span: Span { start: span.end, ..span },
+        replacement: gap.clone() + &statement,
+    };
+    statements.into_iter().map(fix).collect()
+}
+
+/// For each service that an instance lacks, a link to each provider that its label quotes, and to `any`.
+fn links(workspace: &Workspace, error: &Diagnostic) -> Vec<String> {
     let db = &workspace.db;
-    let fusion = statement_at(db, clash.span).filter(|_| clash.code == Code::MarkingClash);
-    let Some((span, MemberKind::Fuse(places, _))) = fusion.map(|it| (it.span, &it.kind)) else {
+    let Some(MemberKind::Instance(instance, _)) = statement_at(db, error.span).map(|it| &it.kind) else {
         return Vec::new();
     };
-    let Some((file, bytes)) = pnc_analysis::locate(db, span) else { return Vec::new() };
-    let line = file.text(db)[..bytes.start].rsplit('\n').next().unwrap_or("");
-    let gap = if line.trim().is_empty() { format!("\n{line}") } else { " ".into() };
+    // The providers are named as the scenario sees them.
+    let item = db.unit_of(error.span).and_then(|unit| unit.members(db).first()).map(|it| &it.kind);
+    let in_scenario = matches!(item, Some(MemberKind::Module(it)) if it.kind == ModuleKind::Scenario);
+    let index = |it: &Expr| if it.membership().is_some() { "_" } else { workspace.quote(it.span) };
+    let indices = instance.indices.iter().map(index).join(", ");
+    let owner = workspace.quote(instance.name.span);
+    let owner = if indices.is_empty() { owner.into() } else { format!("{owner}[{indices}]") };
+    let services = error.labels.iter().filter(|label| label.span != error.span);
+    let to_each = |service: &Label| {
+        let providers = service.text.split('`').skip(1).step_by(2).filter(|_| in_scenario);
+        let name = workspace.quote(service.span);
+        providers.chain(["any"]).map(|provider| format!("link {owner}.{name} -> {provider};")).collect_vec()
+    };
+    services.flat_map(to_each).collect()
+}
+
+/// An `init` for each of the markings that clash in a `fuse`.
+fn inits(workspace: &Workspace, clash: &Diagnostic) -> Vec<String> {
+    let db = &workspace.db;
+    let Some((span, MemberKind::Fuse(places, _))) =
+        statement_at(db, clash.span).map(|it| (it.span, &it.kind))
+    else {
+        return Vec::new();
+    };
+    let Some((file, _)) = pnc_analysis::locate(db, span) else { return Vec::new() };
     let markings = clash.labels.iter().filter_map(|label| match &statement_at(db, label.span)?.kind {
         MemberKind::Place { initial: Some(marking), .. } | MemberKind::Init(_, marking) => Some(marking),
         _ => None,
     });
     // A marking may use the parameters of its own module, which mean nothing here.
-    let is_portable = |marking: &&pnc_syntax::ast::Expr| {
+    let is_portable = |marking: &&Expr| {
         let is_local = |name: &pnc_net::Name| name != "all" && !file.sees(db, name);
         *marking.kind != ExprKind::Error && (marking.span.unit == span.unit || !marking.mentions(&is_local))
     };
-    let fix = |marking: &str| {
-        let statement = format!("init {} = {};", workspace.quote(places[0].span), marking.replace('\r', ""));
-        Fix {
-            title: format!("Add `{statement}`"),
-            span: Span { start: span.end, ..span },
-            replacement: gap.clone() + &statement,
-        }
-    };
-    markings.filter(is_portable).map(|marking| workspace.quote(marking.span)).unique().map(fix).collect()
+    let init =
+        |marking: &str| format!("init {} = {};", workspace.quote(places[0].span), marking.replace('\r', ""));
+    markings.filter(is_portable).map(|marking| workspace.quote(marking.span)).unique().map(init).collect()
 }

@@ -49,6 +49,7 @@ const MEMBERS: &[&str] = &[
     "check ${1:name}: $0;",
     "measure ${1:name}: $0;",
     "fair $0;",
+    "link $1 -> $0;",
 ];
 const CLAUSES: &[&str] = &[
     "take $0;",
@@ -208,7 +209,7 @@ impl Demand {
             }
             "for" if previous == Some(Token::Contextual("each")) => &[Kind::Place, Kind::Instance],
             "fuse" | "remove" if is_in_head => &[Kind::Place, Kind::Transition, Kind::Instance],
-            "extend" | "expand" | "fair" if is_in_head => &[Kind::Transition, Kind::Instance],
+            "extend" | "expand" | "fair" | "link" if is_in_head => &[Kind::Transition, Kind::Instance],
             "module" | "component" | "interface" if is_in_head => &[Kind::Interface, Kind::File],
             "instance" if previous == Some(Token::Assign) => &[Kind::Module, Kind::Constant, Kind::File],
             _ => &[],

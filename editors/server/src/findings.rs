@@ -46,7 +46,7 @@ impl Findings {
             let (file, bytes) = pnc_analysis::locate(db, found.span).unwrap_or((root, 0..0));
             let location = Location::new(workspace.uri(file), workspace.range(file, bytes));
             let diagnostic = render(workspace, &found, location.range);
-            let fixes = found.fixes.iter().cloned().chain(actions::settle_marking(workspace, &found));
+            let fixes = found.fixes.iter().cloned().chain(actions::additions(workspace, &found));
             for fix in fixes.filter(|fix| !workspace.is_built_in(fix.span)) {
                 let action = CodeAction {
                     title: fix.title,

@@ -29,7 +29,7 @@ class List<T> implements vscode.TreeDataProvider<T> {
 
 function momentItem(moment: Moment): vscode.TreeItem {
   const command = { command: "pnc.goToStep", title: "Go to This Step", arguments: [moment] };
-  const tooltip = moment.remark || moment.title;
+  const tooltip = `${moment.title}\n${moment.remark}`.trim();
   return Object.assign(new vscode.TreeItem(moment.title), { description: moment.remark, tooltip, command });
 }
 

@@ -142,8 +142,9 @@ void test("an error is typed and fixed, and the model is verified and its trace 
     await lens("holds").waitFor();
   });
   await withScreenshot(page, "trace", async () => {
-    await lens("fails in 2 of 4").getByText("Show trace").click();
-    await row("road.away(Car[0])").waitFor();
+    await repeatUntil(row("road.away(Car[0])"), () =>
+      lens("fails in 2 of 4").getByText("Show trace").click(),
+    );
     await page.keyboard.press("F10");
     await row(/road\.away\(Car\[\d\]\) 1 taken/).waitFor();
     await page.getByRole("tab", { name: "road.pns", selected: true }).waitFor();
@@ -192,7 +193,7 @@ void test("an error is typed and fixed, and the model is verified and its trace 
       .getByRole("button", { name: "Run Test" })
       .click();
     await row(/gauge\.pns.*Failed/).waitFor();
-    await lens("fails").getByText("Show trace").click();
+    await repeatUntil(row(/return n \* n/), () => lens("fails").getByText("Show trace").click());
     await row(/return n \* n/).click();
     await line("return n * n").locator("[class*=TextEditorDecorationType]").last().waitFor();
   });

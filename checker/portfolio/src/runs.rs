@@ -33,10 +33,7 @@ fn known_truth(task: &Task, condition: &Expr) -> Option<bool> {
 impl Runs {
     pub fn of(task: &Task, goals: impl IntoIterator<Item = GoalId>) -> Runs {
         let mut runs = Runs::default();
-        // A witness should name the user's own conditions.
-        runs.add(task, goals, &|condition| {
-            known_truth(task, condition).filter(|_| !task.board.wants_witnesses)
-        });
+        runs.add(task, goals, &|_| None);
         runs
     }
 
@@ -49,13 +46,18 @@ impl Runs {
         Runs { formulas: other.formulas.with_only_conditions(), ..Runs::default() }
     }
 
-    /// `known` tells of a condition that has the same truth in every reachable state.
+    /// `known` tells of a condition that has the same truth in every reachable state. What the board knows
+    /// always counts too, so a later reading never has a condition that an earlier one left out.
     pub fn add(
         &mut self,
         task: &Task,
         goals: impl IntoIterator<Item = GoalId>,
         known: &dyn Fn(&Expr) -> Option<bool>,
     ) {
+        // A witness should name the user's own conditions.
+        let on_board =
+            |condition: &Expr| known_truth(task, condition).filter(|_| !task.board.wants_witnesses);
+        let known = &|condition: &Expr| known(condition).or_else(|| on_board(condition));
         for goal in goals {
             let Question::Run(formula) = task.board.question(goal) else { continue };
             match self.formulas.read(formula, known) {

@@ -94,9 +94,9 @@ pub fn report(
     crate::progress::stream(&campaign);
     let (reader, target) = (ManuallyDrop::new(Database::default()), destination.clone());
     let db = Database::clone(&reader);
+    let _round = watch::join(&db, &campaign.resources);
     supervise(&campaign, move |campaign| {
         let loaded = load(&db, request, format);
-        watch::join(&db, &campaign.resources);
         campaign.record(&loaded);
         if let Some((job, options)) = job.filter(|_| target.spares(&db.files_read()).is_ok()) {
             campaign.run(&db, &loaded, job, options);
@@ -127,6 +127,9 @@ pub fn report(
         add_notes()?;
         let notes = if is_short { notes::lines } else { notes::text };
         destination.write(&(text + &notes(&campaign.report())))?;
+    } else if watch::is_round() && matches!(destination, output::Destination::File(_)) {
+        // The verdicts of an earlier round are about another model.
+        destination.write("")?;
     }
     let report = campaign.report();
     if let Some(reason) = report.unfinished.as_ref().filter(|_| format != Format::Json) {

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use pnc_source::{SourceFile, Sources};
-use walkdir::WalkDir;
 
 use crate::output::{Destination, complain, printable};
 use crate::{BAD_INPUT, arguments, diagnostics};
@@ -41,10 +40,6 @@ pub fn run(Format { paths, check }: Format) -> io::Result<u8> {
     Ok(status)
 }
 
-fn is_pns(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "pns")
-}
-
 fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
 }
@@ -53,12 +48,10 @@ fn files_at(path: &Path) -> Vec<Result<PathBuf, String>> {
     if is_standard(path) || !path.is_dir() {
         return vec![Ok(path.into())];
     }
-    let entries = WalkDir::new(path).sort_by_file_name().into_iter();
-    entries
-        .filter_entry(|entry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.'))
-        .filter(|entry| entry.as_ref().map_or(true, |it| it.file_type().is_file() && is_pns(it.path())))
-        .map(|entry| entry.map(walkdir::DirEntry::into_path).map_err(|cause| cause.to_string()))
-        .collect()
+    // A link may lead out of the folder.
+    let files =
+        pnc_formatter::files_under(path).filter(|file| !file.as_ref().is_ok_and(|it| it.is_symlink()));
+    files.map(|file| file.map_err(|cause| cause.to_string())).collect()
 }
 
 fn read(file: &Path) -> Result<String, String> {

@@ -79,10 +79,9 @@ impl Destination {
         };
         match written {
             // Whoever reads the pipe has seen enough.
-            Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
-                Err(io::Error::other(format!("{} cannot be written: {cause}", path.display())))
-            }
-            _ => Ok(()),
+            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => crate::watch::end_after_round(),
+            Err(cause) => Err(io::Error::other(format!("{} cannot be written: {cause}", path.display()))),
+            Ok(()) => Ok(()),
         }
     }
 }

@@ -8,15 +8,20 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
-use pnc_driver::{Database, Db, Resources};
+use pnc_driver::{Database, Db, File, Resources};
 
 use crate::output::{self, FAINT, styled};
 
 /// Names the file in which a round lists its inputs.
 const LIST: &str = "PNC_WATCHED_INPUTS";
+/// The extension of a file beside that list, by which a round says that it is the last.
+const LAST: &str = "last";
+/// As many links as Linux follows in one path.
+const MAX_LINKS: usize = 40;
 const TICK: Duration = Duration::from_millis(20);
 /// An editor saves in several steps, and a checkout writes many files.
 const SETTLING: Duration = Duration::from_millis(100);
@@ -32,25 +37,76 @@ pub fn is_round() -> bool {
     std::env::var_os(LIST).is_some()
 }
 
-/// What a round does once it has read its inputs.
-pub fn join(db: &Database, resources: &Arc<Resources>) {
-    let Some(list) = std::env::var_os(LIST) else { return };
-    let input = |path: &Path| (path.as_os_str().to_owned(), fingerprint(db, path));
-    let inputs: Vec<_> = db.files().into_iter().map(|file| input(file.path(db))).collect();
-    let json = serde_json::to_vec(&inputs).expect("any path has a form in JSON");
-    if let Err(cause) = output::replace(Path::new(&list), &json) {
-        output::complain(&format!("the imported files cannot be watched: {cause}"));
+/// While it lasts, a round lists its inputs as it reads them, since compiling may take long or never end.
+pub struct Listing {
+    running: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Drop for Listing {
+    fn drop(&mut self) {
+        if let Some((running, thread)) = self.running.take() {
+            drop(running);
+            drop(thread.join());
+        }
     }
-    let resources = resources.clone();
+}
+
+/// What a round does before it reads its inputs.
+pub fn join(db: &Database, resources: &Arc<Resources>) -> Listing {
+    let Some(list) = std::env::var_os(LIST) else { return Listing { running: None } };
+    let (db, resources, (running, end)) = (db.clone(), resources.clone(), mpsc::channel());
     std::thread::spawn(move || {
         drop(io::copy(&mut io::stdin(), &mut io::sink()));
         resources.interrupt();
     });
+    let thread = std::thread::spawn(move || {
+        let (mut inputs, mut goes_on) = (BTreeMap::new(), true);
+        while goes_on {
+            goes_on = end.recv_timeout(SETTLING) == Err(mpsc::RecvTimeoutError::Timeout);
+            let known = inputs.len();
+            for (asked, file) in db.paths_asked() {
+                for path in std::path::absolute(asked).into_iter().chain([file.path(&db).into()]) {
+                    inputs.entry(path.into_os_string()).or_insert_with(|| fingerprint(&db, file));
+                }
+            }
+            if inputs.len() > known {
+                let json = serde_json::to_vec(&Vec::from_iter(&inputs)).expect("any path has a form in JSON");
+                if let Err(cause) = output::replace(Path::new(&list), &json) {
+                    output::complain(&format!("the imported files cannot be watched: {cause}"));
+                }
+            }
+        }
+    });
+    Listing { running: Some((running, thread)) }
 }
 
-/// Of a file's text, or of why it has none.
-fn fingerprint(db: &Database, path: &Path) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(db.file(path).contents(db))
+/// Ends the watch, if this is one of its rounds.
+pub fn end_after_round() -> io::Result<()> {
+    std::env::var_os(LIST).map_or(Ok(()), |list| std::fs::write(Path::new(&list).with_extension(LAST), ""))
+}
+
+/// Of where a file is, which decides what it imports, and of its text or why it has none.
+fn fingerprint(db: &Database, file: File) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((file.path(db), file.contents(db)))
+}
+
+fn fingerprint_now(path: &Path) -> u64 {
+    let db = Database::default();
+    fingerprint(&db, db.file(path))
+}
+
+/// The links on the way to a file, and the paths that they lead to.
+fn detours(path: &Path) -> Vec<PathBuf> {
+    let (mut found, mut path) = (Vec::new(), path.to_owned());
+    for _ in 0..MAX_LINKS {
+        let links = path.ancestors().filter_map(|it| Some((it, it.parent()?.join(it.read_link().ok()?))));
+        let Some((link, target)) = links.last() else { break };
+        let rest = path.strip_prefix(link).expect("it is an ancestor");
+        let onward = target.components().chain(rest.components()).collect();
+        found.extend([link.into(), target]);
+        path = onward;
+    }
+    found
 }
 
 /// Runs the same command line again and again. The exit status is that of the last round.
@@ -68,6 +124,9 @@ pub fn run(files: &[PathBuf]) -> io::Result<u8> {
     let (mut round, mut due) = (Round::start(&mut command)?, None::<Instant>);
     loop {
         let has_just_ended = round.has_just_ended()?;
+        if has_just_ended && list.with_extension(LAST).exists() {
+            return round.finish();
+        }
         if let Some(read) = take_list(&list) {
             inputs.adopt(read);
             due.get_or_insert_with(Instant::now);
@@ -144,6 +203,7 @@ struct Inputs {
     /// Those of the command line, which may be links.
     named: Vec<PathBuf>,
     fingerprints: BTreeMap<PathBuf, u64>,
+    detours: BTreeSet<PathBuf>,
     suspects: BTreeSet<PathBuf>,
 }
 
@@ -153,10 +213,9 @@ impl Inputs {
         let watcher =
             watcher.map_err(|cause| io::Error::other(format!("files cannot be watched: {cause}")))?;
         let named: Vec<_> = files.iter().flat_map(std::path::absolute).collect();
-        let fingerprints =
-            named.iter().map(|it| (it.clone(), fingerprint(&Database::default(), it))).collect();
-        let (folders, suspects) = Default::default();
-        let mut inputs = Inputs { watcher, folders, named, fingerprints, suspects };
+        let fingerprints = named.iter().map(|it| (it.clone(), fingerprint_now(it))).collect();
+        let (folders, detours, suspects) = Default::default();
+        let mut inputs = Inputs { watcher, folders, named, fingerprints, detours, suspects };
         inputs.watch_folders().map(|()| inputs)
     }
 
@@ -167,13 +226,15 @@ impl Inputs {
         self.suspect(None);
     }
 
-    /// Says whether an event may concern an input. It may name the file, or a folder on the way to it.
+    /// Says whether an event may concern an input. It may name the file, or a folder or a link on the
+    /// way to it.
     fn suspect(&mut self, event: Option<&notify::Event>) -> bool {
         let is_meant = |input: &&PathBuf| match event.filter(|event| !event.need_rescan()) {
             Some(event) => {
                 let mut names = event.paths.iter().filter_map(|path| path.file_name());
+                let parts = || input.iter().chain(self.detours.iter().filter_map(|it| it.file_name()));
                 !event.kind.is_access()
-                    && names.any(|name| input.iter().any(|part| part.eq_ignore_ascii_case(name)))
+                    && names.any(|name| parts().any(|part| part.eq_ignore_ascii_case(name)))
             }
             None => true,
         };
@@ -186,9 +247,9 @@ impl Inputs {
     /// One of the suspects whose text is not what it was.
     fn changed(&mut self) -> io::Result<Option<PathBuf>> {
         self.watch_folders()?;
-        let (db, mut changed) = (Database::default(), None);
+        let mut changed = None;
         for path in std::mem::take(&mut self.suspects) {
-            let now = fingerprint(&db, &path);
+            let now = fingerprint_now(&path);
             if self.fingerprints.get_mut(&path).is_some_and(|known| std::mem::replace(known, now) != now) {
                 changed.get_or_insert(path);
             }
@@ -200,7 +261,9 @@ impl Inputs {
     /// Of a folder that is missing, the nearest one above it is watched.
     fn watch_folders(&mut self) -> io::Result<()> {
         let nearest = |path: &PathBuf| path.ancestors().skip(1).find(|it| it.is_dir())?.canonicalize().ok();
-        let wanted: BTreeSet<PathBuf> = self.fingerprints.keys().filter_map(nearest).collect();
+        self.detours = self.fingerprints.keys().flat_map(|path| detours(path)).collect();
+        let wanted: BTreeSet<PathBuf> =
+            self.fingerprints.keys().chain(&self.detours).filter_map(nearest).collect();
         for folder in self.folders.difference(&wanted) {
             drop(self.watcher.unwatch(folder));
         }

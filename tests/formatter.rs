@@ -105,6 +105,8 @@ fn the_examples_are_formatted() {
 fn check_lists_files_and_only_a_plain_run_changes_them() {
     let folder =
         Folder::with(&[("a/one.pns", "const  A=1;"), ("two.pns", "const B = 2;\n"), (".hidden/x.pns", " ")]);
+    folder.write("target/x.pns", " ");
+    folder.write("a/node_modules/x.pns", " ");
     let ran = folder.run(&["fmt", "--check"]);
     assert_eq!((ran.status, ran.out.replace('\\', "/").as_str()), (1, "./a/one.pns\n"));
     assert_eq!(folder.read("a/one.pns"), "const  A=1;");

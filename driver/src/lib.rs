@@ -27,7 +27,7 @@ pub use campaign::{Campaign, Job};
 pub use contest::{Examination, examine};
 pub use exchange::{Selection, build, import};
 pub use load::{Loaded, Purpose, Request, Subject, Test, load};
-pub use pnc_analysis::{Database, Db};
+pub use pnc_analysis::{Database, Db, File};
 pub use pnc_core::{Control, Limits, Resources, Stop};
 pub use pnc_export::{File as Written, Format as Target};
 

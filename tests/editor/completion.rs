@@ -102,6 +102,7 @@ fn imports_statements_and_comments() {
     assert_eq!(offered("component C { run { select { when true { if true { $0 } } } } }")[0], "return");
     assert_eq!(offered("component C { run { automaton { state A { $0 } } } }"), ["when", "receive"]);
     assert_eq!(offered("test t of C(1) { $0 }")[..2], ["given", "mock"]);
+    assert_eq!(offered("interface I { place p; $0 }"), ["place", "transition"]);
     assert_eq!(offered("// a $0"), NONE);
 }
 
@@ -125,4 +126,11 @@ fn a_signature_marks_the_argument_at_hand() {
         help("module M { place p: (Lane, bool); transition t { take p($0) } }"),
         json!(["p(Lane, bool)", [2, 6]])
     );
+}
+
+#[test]
+fn the_closest_of_very_many_matches_come_first() {
+    let modules = (0..300).map(|number| format!("module Cellar{number} {{}}\n")).join("");
+    let model = format!("{modules}module Cart {{}}\nmodule Car {{}}\nscenario S {{ instance p = Car$0 }}");
+    assert_eq!(offered(&model)[..2], ["Car", "Cart"]);
 }

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::client::Editor;
-use super::{NONE, PARTS, editor};
+use super::client::{Editor, list};
+use super::{NONE, PARTS, editor, example};
 
 #[test]
 fn positions_count_utf16_with_any_line_end() {
@@ -39,11 +39,7 @@ fn a_change_on_disk_is_seen_though_the_editor_does_not_report_it() {
     assert!(editor.ask_at("definition", model).is_null());
     assert_eq!(editor.problems(), ["model.pns:1 Later: E0101"]);
     editor.folder.write("parts.pns", "const Later = 1;");
-    let is_seen = |_| {
-        std::thread::sleep(std::time::Duration::from_millis(100));
-        editor.problems().is_empty()
-    };
-    assert!((0..600).any(is_seen));
+    eventually(|| editor.problems().is_empty());
     let found = editor.ask_at("definition", model);
     assert_eq!(editor.places(&found), ["parts.pns:1 Later"]);
 }
@@ -138,4 +134,53 @@ scenario S {
     let editor = fixed(model, &["Add `link needy[_].log -> any;`", "Add `link needy[_].get -> giver.get;`"]);
     let links = "= Needy;\n    link needy[_].get -> giver.get;\n    link needy[_].log -> any;";
     assert_eq!(editor.text("model.pns"), model.replace("= Needy;", links));
+}
+
+#[track_caller]
+fn eventually(mut is_so: impl FnMut() -> bool) {
+    assert!((0..600).any(|_| {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        is_so()
+    }));
+}
+
+#[test]
+fn files_that_nothing_imports_are_read_again_and_new_ones_are_found() {
+    let mut editor = Editor::with(&[("dep.pns", "const Old = 1;")]);
+    let symbols = |editor: &mut Editor| {
+        let found = editor.ask("workspace/symbol", json!({ "query": "" }));
+        list(&found).iter().map(|it| it["name"].clone()).collect::<Vec<_>>()
+    };
+    assert_eq!(symbols(&mut editor), ["Old"]);
+    editor.folder.write("dep.pns", "const Newer = 1;");
+    eventually(|| symbols(&mut editor) == ["Newer"]);
+    editor.folder.write("more.pns", "const More = 1;");
+    eventually(|| symbols(&mut editor) == ["More", "Newer"]);
+}
+
+#[test]
+fn a_change_on_disk_cancels_a_script() {
+    let mut editor = Editor::with(&[("dep.pns", "const K = 3000;")]);
+    let model =
+        "use dep::K; scenario S { for i in 0..K, j in 0..K { let a = i + j; } if K == 1 { place q; } }";
+    editor.show("model.pns", model);
+    let path = editor.folder.path().join("dep.pns");
+    let writer = std::thread::spawn(move || {
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        std::fs::write(path, "const K = 1;").unwrap();
+    });
+    let problems = editor.problems();
+    assert!(problems.contains(&"model.pns:1 q: W0001".into()), "{problems:?}");
+    writer.join().unwrap();
+}
+
+#[test]
+fn stubs_bring_the_imports_of_their_types() {
+    let texts = ["road.pns", "strategies.pns"].map(|name| (name, example(name)));
+    let mut editor = Editor::with(&texts.each_ref().map(|(name, text)| (*name, text.as_str())));
+    editor.show("model.pns", "use strategies::Strategy;\nuse road::Lane;\nmodule M: Strategy {}");
+    editor.fix("Add what `Strategy` asks for");
+    let (problems, text) = (editor.problems(), editor.text("model.pns"));
+    assert!(problems.iter().all(|problem| problem.contains(": W0")), "{problems:?}\n{text}");
+    assert!(text.contains("Lane;\nuse road::Car;\nuse road::Position;\nuse road::Speed;\nmodule"), "{text}");
 }

@@ -159,3 +159,18 @@ fn names_lead_into_the_standard_library_and_are_not_renamed_there() {
     assert!(editor.ask_at("completion", &format!("use std::{HERE}")).to_string().contains("channels"));
     assert_eq!(rename(&model, "Clock").err().unwrap(), "this name belongs to the standard library");
 }
+
+#[test]
+fn hover_has_facts_through_an_interface_and_through_a_function() {
+    let mut editor = editor();
+    let model = "use parts::*;\nparam gate: Gate = Barrier;\n\
+        fn inner(n: 0..=3) -> int { n * 2 }\nfn outer(n: 0..=3) -> bool { inner(n) > 1 }\n\
+        scenario S { instance g = gate; place p: 0..=3 = [1];\n\
+        transition t(lane: Lane) { read p(n); when outer(n); } fuse t, g.pass; }";
+    for (name, fact) in [("pass", "In S, g.pass is fused with t."), ("inner", "results go from 0 to 6.")] {
+        let at = editor.show("model.pns", &model.replacen(name, &format!("$0{name}"), 1));
+        editor.problems();
+        let hover = editor.ask("textDocument/hover", at);
+        assert!(text(&hover["contents"]["value"]).ends_with(fact), "{hover}");
+    }
+}

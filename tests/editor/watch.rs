@@ -27,10 +27,14 @@ struct Watch {
 
 impl Watch {
     fn of(files: &[(&str, &str)]) -> Watch {
-        let (folder, (reader, writer), (sender, lines)) =
-            (Folder::with(files), std::io::pipe().unwrap(), channel());
+        Watch::with(Folder::with(files), &[])
+    }
+
+    fn with(folder: Folder, options: &[&str]) -> Watch {
+        let ((reader, writer), (sender, lines)) = (std::io::pipe().unwrap(), channel());
         let mut command = folder.command(&["verify", "--watch", "model.pns", "--format", "short"]);
-        let process = command.stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
+        let process =
+            command.args(options).stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
         std::thread::spawn(move || {
             BufReader::new(reader).lines().try_for_each(|it| sender.send(it.unwrap()))
         });
@@ -131,4 +135,76 @@ fn a_change_cancels_the_run_and_ctrl_c_ends_the_watch() {
     watch.until("`idle`");
     assert_eq!(watch.interrupt(), Some(3));
     watch.until("most is unknown: the run was interrupted");
+}
+
+const COUNTED: &str = "use dep::K; scenario S { place p = K; check one: count(p) == 1; }";
+
+#[test]
+fn imports_are_watched_before_the_model_is_compiled() {
+    let model = "use dep::K; scenario S { place p = 1; for i in 0..K, j in 0..K { let a = i + j; } \
+        check c: always count(p) == 1; }";
+    let folder = || Folder::with(&[("model.pns", model), ("dep.pns", "const K = 3000;")]);
+    let watch = Watch::with(folder(), &["--time-limit=0.5"]);
+    watch.until(WAITING);
+    watch.folder.write("dep.pns", "const K = 1;");
+    watch.until("dep.pns has changed");
+
+    // The first round shows that the watch has begun, and the second has an import that is new to it.
+    let watch = Watch::with(folder(), &[]);
+    watch.folder.write("model.pns", "scenario S { place p; check first: p; }");
+    watch.expect("first fails");
+    watch.folder.write("model.pns", model);
+    watch.until("model.pns has changed");
+    let is_cancelled = |round: u32| {
+        watch.folder.write("dep.pns", format!("const K = 3000; // {round}"));
+        let line = watch.lines.recv_timeout(Duration::from_millis(500)).unwrap_or_default();
+        assert!(!line.contains(WAITING));
+        line.contains("dep.pns has changed, so the run is cancelled")
+    };
+    assert!((0..120).any(is_cancelled));
+}
+
+#[cfg(unix)]
+#[test]
+fn links_on_the_way_to_an_import_are_watched() {
+    let files =
+        [("a/k.pns", "const K = 1;"), ("b/k.pns", "const K = 2;"), ("links/x", ""), ("model.pns", COUNTED)];
+    let folder = Folder::with(&files);
+    let root = folder.path().to_owned();
+    let link = |name: &str, target: &str| {
+        std::os::unix::fs::symlink(target, root.join("draft")).unwrap();
+        std::fs::rename(root.join("draft"), root.join(name)).unwrap();
+    };
+    link("dep.pns", "a/k.pns");
+    link("links/current", "../b");
+    let watch = Watch::with(folder, &[]);
+    watch.expect("one holds");
+    link("dep.pns", "links/current/k.pns");
+    watch.expect("one fails");
+    link("links/current", "../a");
+    watch.expect("one holds");
+}
+
+#[test]
+fn a_closed_pipe_ends_the_watch() {
+    let folder = Folder::with(&[("model.pns", COUNTED), ("dep.pns", "const K = 2;")]);
+    let mut command = folder.command(&["verify", "--watch", "model.pns"]);
+    let process = command.stdout(std::io::pipe().unwrap().1).spawn().unwrap();
+    let mut watch = Watch { folder, process, lines: channel().1 };
+    let end = (0..600).find_map(|_| {
+        std::thread::sleep(PATIENCE / 600);
+        watch.process.try_wait().unwrap()
+    });
+    assert_eq!(end.unwrap().code(), Some(1));
+}
+
+#[test]
+fn an_error_leaves_no_earlier_verdict_in_the_output_file() {
+    let folder = Folder::with(&[("model.pns", COUNTED), ("dep.pns", "const K = 1;")]);
+    let watch = Watch::with(folder, &["-o", "out.txt"]);
+    watch.until(WAITING);
+    assert!(watch.folder.read("out.txt").contains("one holds"));
+    watch.save_by_rename("dep.pns", "const K = ;");
+    watch.expect("dep.pns:1:");
+    assert_eq!(watch.folder.read("out.txt"), "");
 }

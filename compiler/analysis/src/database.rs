@@ -67,6 +67,8 @@ pub trait Db: salsa::Database {
 #[derive(Default)]
 struct Registry {
     files: FxHashMap<PathBuf, File>,
+    /// By the paths that were asked for, which may lead through links.
+    asked: FxHashMap<PathBuf, File>,
     /// In the order of their numbers.
     units: IndexMap<(File, UnitKey), Unit, FxBuildHasher>,
     cuts: FxHashMap<File, (Cut, Outline)>,
@@ -86,12 +88,13 @@ impl salsa::Database for Database {}
 #[salsa::db]
 impl Db for Database {
     fn file(&self, path: &Path) -> File {
-        let path = identity(path);
-        *self
-            .registry()
+        let (resolved, mut registry) = (identity(path), self.registry());
+        let file = *registry
             .files
-            .entry(path)
-            .or_insert_with_key(|path| File::builder(path.clone(), read(path)).durability(ON_DISK).new(self))
+            .entry(resolved)
+            .or_insert_with_key(|path| File::builder(path.clone(), read(path)).durability(ON_DISK).new(self));
+        registry.asked.entry(path.into()).or_insert(file);
+        file
     }
 
     fn cut(&self, file: File) -> Cut {
@@ -199,6 +202,11 @@ impl Database {
     /// The files that have been asked for so far, whether or not they exist.
     pub fn files(&self) -> Vec<File> {
         self.registry().files.values().copied().collect()
+    }
+
+    /// Each path that has been asked for so far, and the file that it first led to.
+    pub fn paths_asked(&self) -> Vec<(PathBuf, File)> {
+        self.registry().asked.iter().map(|(path, file)| (path.clone(), *file)).collect()
     }
 
     /// How many units there have ever been. One that is edited away keeps its memory.

@@ -3,6 +3,7 @@
 //! Only the gaps between tokens change, so comments stay and the meaning cannot move. Every result is
 //! lexed again to make sure.
 
+mod files;
 mod indent;
 mod spacing;
 
@@ -11,6 +12,7 @@ use std::ops::Range;
 use pnc_source::{Code, Diagnostic, Span, UnitId};
 use pnc_syntax::{Token, lex, parse_item, split_items};
 
+pub use crate::files::{files_under, is_pns};
 use crate::indent::Nesting;
 use crate::spacing::Spacing;
 

@@ -1,11 +1,13 @@
 //! Quick fixes. Most come with their diagnostics; those here need a look at other files.
 
+use std::path::{Path, PathBuf};
+
 use itertools::Itertools;
 use lsp_types::{CodeAction, CodeActionKind, CodeActionOrCommand, CodeActionParams, NumberOrString};
 use pnc_analysis::{Db, File, statement_at};
 use pnc_source::{Code, Diagnostic, Fix, Label, Span};
-use pnc_syntax::as_name;
 use pnc_syntax::ast::{Expr, ExprKind, MemberKind, ModuleKind};
+use pnc_syntax::{Token, as_name, lex};
 
 use crate::workspace::{Workspace, entries};
 use crate::{Server, positions};
@@ -36,37 +38,74 @@ fn imports(workspace: &Workspace, file: File, diagnostic: &lsp_types::Diagnostic
     if before.ends_with("::") || (before.ends_with('.') && !before.ends_with("..")) || file.sees(db, name) {
         return Vec::new();
     }
-    let folders = file.search_path(db).into_iter().filter_map(|it| it.canonicalize().ok()).collect_vec();
+    let folders = import_folders(workspace, file);
     let beside = folders.iter().flat_map(|folder| entries(folder)).chain(pnc_stdlib::paths());
     let others = beside.filter(|path| path.is_file()).map(|path| db.file(&path)).chain(workspace.all_files());
     let declaring = others.unique().filter(|other| other.items(db).any(|(_, item)| item.name == name));
     let action = |other: File| {
-        let relative = folders.iter().find_map(|it| other.path(db).strip_prefix(it).ok())?.with_extension("");
-        let path = relative.iter().map(|part| as_name(&part.to_string_lossy()).into_owned()).join("::");
-        let statement = format!("use {path}::{};", as_name(name));
-        let whole = file.whole(db).id(db);
-        let insertion = match file.items(db).filter(|(_, item)| item.keyword == "use").last() {
-            Some((_, last)) => {
-                let line = source.line(source.line_of(last.bytes.end));
-                let rest = source.text()[last.bytes.end..line.end].trim_end();
-                let end = last.bytes.end + if rest.trim_start().starts_with("//") { rest.len() } else { 0 };
-                (Span::new(whole, end..end), format!("\n{statement}"))
-            }
-            None => {
-                let is_heading = |line: &&str| line.starts_with("//!") || line.trim().is_empty();
-                let end = source.text().split_inclusive('\n').take_while(is_heading).map(str::len).sum();
-                (Span::new(whole, end..end), format!("{statement}\n\n"))
-            }
-        };
+        let statement = use_statement(&folders, other.path(db), name)?;
         Some(CodeAction {
             title: format!("Add `{statement}`"),
             kind: Some(CodeActionKind::QUICKFIX),
             diagnostics: Some(vec![diagnostic.clone()]),
-            edit: Some(workspace.edit([insertion])),
+            edit: Some(workspace.edit([among_imports(workspace, file, &statement)])),
             ..CodeAction::default()
         })
     };
     declaring.filter(|other| !other.closure(db).contains(&file)).filter_map(action).collect()
+}
+
+fn import_folders(workspace: &Workspace, file: File) -> Vec<PathBuf> {
+    file.search_path(&workspace.db).into_iter().filter_map(|it| it.canonicalize().ok()).collect()
+}
+
+fn use_statement(folders: &[PathBuf], declaring: &Path, name: &str) -> Option<String> {
+    let relative = folders.iter().find_map(|it| declaring.strip_prefix(it).ok())?.with_extension("");
+    let path = relative.iter().map(|part| as_name(&part.to_string_lossy()).into_owned()).join("::");
+    Some(format!("use {path}::{};", as_name(name)))
+}
+
+/// The edit that puts lines after a file's last `use`, or else after its heading.
+fn among_imports(workspace: &Workspace, file: File, lines: &str) -> (Span, String) {
+    let (db, source) = (&workspace.db, workspace.source(file));
+    let whole = file.whole(db).id(db);
+    match file.items(db).filter(|(_, item)| item.keyword == "use").last() {
+        Some((_, last)) => {
+            let line = source.line(source.line_of(last.bytes.end));
+            let rest = source.text()[last.bytes.end..line.end].trim_end();
+            let end = last.bytes.end + if rest.trim_start().starts_with("//") { rest.len() } else { 0 };
+            (Span::new(whole, end..end), format!("\n{lines}"))
+        }
+        None => {
+            let is_heading = |line: &&str| line.starts_with("//!") || line.trim().is_empty();
+            let end = source.text().split_inclusive('\n').take_while(is_heading).map(str::len).sum();
+            (Span::new(whole, end..end), format!("{lines}\n\n"))
+        }
+    }
+}
+
+/// The edit that imports the types which the stubs for an interface name.
+pub fn imports_for_stubs(workspace: &Workspace, found: &Diagnostic, stubs: &Fix) -> Option<(Span, String)> {
+    let db = &workspace.db;
+    let file = db.unit_of(stubs.span).filter(|_| found.code == Code::Interface)?.file(db);
+    let tokens = lex(&stubs.replacement).into_iter().tuple_windows();
+    let types = tokens.filter(|((before, _), (token, _), (after, _))| {
+        token.is_name() && !matches!(before.word(), Some("place" | "transition")) && *after != Token::Colon
+    });
+    let names = types.map(|(_, (_, bytes), _)| stubs.replacement[bytes].trim_matches('`')).unique();
+    // Of two types with one name, the one that the interface mentions is meant.
+    let interfaces = found.labels.iter().filter_map(|label| db.unit_of(label.span)).unique();
+    let mentions = interfaces.flat_map(|unit| &pnc_analysis::index(db, unit).mentions);
+    let mentioned = mentions.filter_map(|it| db.unit_of(it.meaning.target)).collect_vec();
+    let (reached, folders) = (file.closure(db), import_folders(workspace, file));
+    let statement = |name: &str| {
+        let items = reached.iter().flat_map(|it| it.items(db));
+        let declared = items.filter(|(_, item)| item.keyword == "type" && item.name == name);
+        let (unit, _) = declared.min_by_key(|(unit, _)| !mentioned.contains(unit))?;
+        use_statement(&folders, unit.file(db).path(db), name)
+    };
+    let lines = names.filter(|name| !file.sees(db, name)).filter_map(statement).join("\n");
+    (!lines.is_empty()).then(|| among_imports(workspace, file, &lines))
 }
 
 /// The fixes that add a statement to settle an error of the assembly.

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use pnc_analysis::{Database, File, Settings};
+use pnc_analysis::{Database, Db, File, Settings, statement_at};
 use pnc_net::{Net, Origin, Place};
 use pnc_source::{Code, Diagnostic, Span, abridged};
 
@@ -81,6 +81,17 @@ fn describe(db: &Database, net: &Net, values: &str, facts: &mut Facts) {
         for own in parts.iter().filter(|_| parts.len() > 1) {
             tell(own, &|| format!("is fused with {}", others(&parts, own)));
         }
+    }
+}
+
+/// A node that is reached through an interface has the facts of the nodes that stand for it.
+pub fn share_with_interfaces(db: &Database, facts: &mut Facts) {
+    let written = facts.keys().filter(|span| statement_at(db, **span).is_some());
+    let units = written.filter_map(|span| db.unit_of(*span)).unique();
+    let pairs = units.flat_map(|unit| &pnc_analysis::index(db, unit).implementations).unique();
+    let shared = pairs.filter_map(|(own, demand)| Some((*demand, facts.get(own)?.clone())));
+    for (demand, all) in shared.into_group_map() {
+        facts.insert(demand, all.into_iter().flatten().sorted().take(MAX_FACTS).collect());
     }
 }
 

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use lsp_server::{ErrorCode, Message, Notification, RequestId, Response};
 use lsp_types::PublishDiagnosticsParams;
@@ -17,8 +17,6 @@ use crate::workspace::{Change, Workspace};
 
 /// Scripts run only once the typing has paused for this long.
 const PAUSE: Duration = Duration::from_millis(200);
-/// While there is nothing else to do, the disk is looked at this often.
-const POLLING: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_millis(500);
 
 enum Task {
@@ -107,12 +105,12 @@ struct Worker {
 
 impl Worker {
     fn run(mut self, tasks: &Receiver<Task>) {
-        let (mut next, mut polled) = (Next::Nothing, Instant::now());
+        let mut next = Next::Nothing;
         loop {
             let patience = match next {
                 Next::Nothing => {
                     self.waiting.drain(..).for_each(|id| (self.send)(Response::new_ok(id, ()).into()));
-                    POLLING.saturating_sub(polled.elapsed())
+                    self.workspace.until_poll()
                 }
                 Next::Scripts if self.waiting.is_empty() => PAUSE,
                 Next::Items | Next::Scripts => Duration::ZERO,
@@ -124,13 +122,14 @@ impl Worker {
                     next = Next::Items;
                 }
                 Ok(Task::Answer(id)) => self.waiting.push(id),
-                Err(RecvTimeoutError::Timeout) if next == Next::Nothing => {
+                Err(RecvTimeoutError::Timeout) => {
                     let changed = self.workspace.poll_disk();
-                    polled = Instant::now();
                     next = if changed.is_empty() { next } else { Next::Items };
                     lock(&self.shared).on_disk.extend(changed);
+                    if next != Next::Nothing {
+                        next = self.analyse(next);
+                    }
                 }
-                Err(RecvTimeoutError::Timeout) => next = self.analyse(next),
                 Err(RecvTimeoutError::Disconnected) => return,
             }
         }
@@ -144,8 +143,7 @@ impl Worker {
         }
         shared.cancellation = Some(workspace.db.cancellation_token());
         drop(shared);
-        // A cancellation lasts as long as the database is attached.
-        let find = || workspace.db.attach(|_| Findings::of(workspace, stage == Next::Scripts));
+        let find = || workspace.unless_disk_changes(|| Findings::of(workspace, stage == Next::Scripts));
         match catch_unwind(AssertUnwindSafe(find)) {
             Ok(findings) => self.publish(findings),
             Err(cause) if cause.is::<Cancelled>() => return stage,

@@ -51,6 +51,7 @@ const MEMBERS: &[&str] = &[
     "fair $0;",
     "link $1 -> $0;",
 ];
+const INTERFACE_MEMBERS: &[&str] = &["place ${1:name}$0;", "transition ${1:name}$0;"];
 const CLAUSES: &[&str] = &[
     "take $0;",
     "put $0;",
@@ -116,6 +117,7 @@ pub fn complete(server: &mut Server, params: CompletionParams) -> Option<Complet
     let offers = match cursor.statement() {
         (Block::File, []) => statements(&[ITEMS, DEFINITIONS]),
         (Block::Module, []) => statements(&[MEMBERS, DEFINITIONS, CONTROL]),
+        (Block::Interface, []) => statements(&[INTERFACE_MEMBERS]),
         (Block::Transition, []) => statements(&[CLAUSES, CONTROL]),
         (Block::Component, []) => statements(&[COMPONENT_MEMBERS, MEMBERS, DEFINITIONS, CONTROL]),
         (Block::Test, []) => statements(&[TEST_MEMBERS, CONTROL]),
@@ -246,7 +248,9 @@ fn names(workspace: &mut Workspace, cursor: &Cursor, is_incomplete: &mut bool) -
             .sorted_by_key(|it| (!it.fits, Some(it.meaning.kind) != likely));
         let is_open = all.clone().any(|candidate| candidate.meaning.kind == Kind::Builtin);
         let are_many = all.len() > MAX_NAMES;
-        let kept = all.filter(|it| !are_many || matches(cursor.typed(), &it.text)).take(MAX_NAMES);
+        let typed = if are_many { cursor.typed() } else { "" };
+        let matching = all.filter(|it| matches(typed, &it.text));
+        let kept = matching.sorted_by_cached_key(|it| remoteness(typed, &it.text)).take(MAX_NAMES);
         (follows_named || !index.candidates.is_empty())
             .then(|| (kept.cloned().collect_vec(), callee, is_open, are_many))
     });
@@ -277,6 +281,12 @@ fn names(workspace: &mut Workspace, cursor: &Cursor, is_incomplete: &mut bool) -
     };
     offers.extend(words.into_iter().filter(|_| is_open).map(|word| Offer::plain(word, Icon::KEYWORD)));
     offers
+}
+
+/// Sorts the name itself first, then those that start with what is typed, then those that contain it.
+fn remoteness(typed: &str, name: &str) -> [bool; 3] {
+    let (typed, name) = (typed.to_lowercase(), name.to_lowercase());
+    [name != typed, !name.starts_with(&typed), !name.contains(&typed)]
 }
 
 /// `at(car, lane)`: a blank for each part of a token, named after its field or its type.

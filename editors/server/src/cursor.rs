@@ -34,6 +34,7 @@ pub struct Cursor {
 pub enum Block {
     File,
     Module,
+    Interface,
     Transition,
     Component,
     Test,
@@ -132,7 +133,8 @@ impl Cursor {
                     }
                     let is_type = matches!(previous, Some(Token::Reserved("enum" | "record")));
                     let (inner, ends_statement) = match first.filter(|_| !is_type) {
-                        Some("module" | "scenario" | "interface") => (Block::Module, true),
+                        Some("module" | "scenario") => (Block::Module, true),
+                        Some("interface") => (Block::Interface, true),
                         Some("transition" | "passive" | "extend") => (Block::Transition, true),
                         Some("component") => (Block::Component, true),
                         Some("test") => (Block::Test, true),

@@ -48,11 +48,12 @@ impl Findings {
             let diagnostic = render(workspace, &found, location.range);
             let fixes = found.fixes.iter().cloned().chain(actions::additions(workspace, &found));
             for fix in fixes.filter(|fix| !workspace.is_built_in(fix.span)) {
+                let imports = actions::imports_for_stubs(workspace, &found, &fix);
                 let action = CodeAction {
                     title: fix.title,
                     kind: Some(CodeActionKind::QUICKFIX),
                     diagnostics: Some(vec![diagnostic.clone()]),
-                    edit: Some(workspace.edit([(fix.span, fix.replacement)])),
+                    edit: Some(workspace.edit(imports.into_iter().chain([(fix.span, fix.replacement)]))),
                     ..CodeAction::default()
                 };
                 findings.fixes.push((location.clone(), action));
@@ -62,6 +63,7 @@ impl Findings {
         let params =
             |(file, all)| PublishDiagnosticsParams::new(workspace.uri(file), all, workspace.version(file));
         findings.by_file = by_file.into_iter().map(params).collect();
+        assembly::share_with_interfaces(db, &mut facts);
         let placed = |(span, facts)| {
             let (file, bytes) = pnc_analysis::locate(db, span)?;
             Some(((file.path(db).into(), bytes.start), facts))

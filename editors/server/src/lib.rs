@@ -9,6 +9,7 @@ mod background;
 mod completion;
 mod cursor;
 mod decorations;
+mod disk;
 mod findings;
 mod hover;
 mod navigation;
@@ -67,6 +68,8 @@ fn session(stack_bytes: usize) -> Result<bool, Failure> {
                 server.background.answer_when_done(request.id)
             }
             Message::Request(request) => {
+                // It may know more files than the background does, which reads only what is imported.
+                server.workspace.poll_disk();
                 let id = request.id.clone();
                 let answer = catch_unwind(AssertUnwindSafe(|| requests::answer(&mut server, request)));
                 let fault = |_| Response::new_err(id, ErrorCode::InternalError as i32, FAULT.into());

@@ -5,20 +5,22 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 use lsp_types::{Location, TextDocumentPositionParams, TextEdit, Uri, WorkspaceEdit};
 use pnc_analysis::{Database, Db, File, Mention, Unit};
+use pnc_formatter::{files_under, is_pns};
 use pnc_source::{SourceFile, Span};
-use walkdir::WalkDir;
+use salsa::Database as _;
 
+use crate::disk::{POLLING, Stamps};
 use crate::positions;
 
 /// So many items may have been edited away, beyond as many as there are, before their memory is freed.
 const STALE_UNITS: usize = 200;
 pub const INPUT_EXTENSIONS: [&str; 5] = ["pns", "pnml", "xml", "csv", "toml"];
-const FOREIGN_FOLDERS: [&str; 2] = ["node_modules", "target"];
 
 #[derive(Clone)]
 pub struct Document {
@@ -43,8 +45,8 @@ pub struct Workspace {
     open: BTreeMap<PathBuf, Document>,
     on_disk: OnceCell<Vec<File>>,
     sources: RefCell<HashMap<File, Arc<SourceFile>>>,
-    /// The length of each file and when it was written, as of the last look.
-    stamps: HashMap<File, Option<(u64, SystemTime)>>,
+    stamps: Stamps,
+    polled: Option<Instant>,
     /// How many units there may be before it is worth counting those that are left.
     unit_allowance: usize,
 }
@@ -52,10 +54,6 @@ pub struct Workspace {
 /// Whether a change at this path may matter. Most deletions in a workspace do not.
 pub fn may_be_input(path: &Path) -> bool {
     path.extension().is_none_or(|extension| INPUT_EXTENSIONS.iter().any(|own| extension == *own))
-}
-
-fn is_pns(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "pns")
 }
 
 /// The PNS files and the folders in a folder.
@@ -102,20 +100,40 @@ impl Workspace {
         }
     }
 
-    /// Reads the files again that have changed on disk, and gives their paths. Some editors report no such
-    /// changes, and none reports those in a library outside its folders.
+    /// Reads the files again that have changed on disk, and gives their paths. It does nothing if the last
+    /// look is recent.
     pub fn poll_disk(&mut self) -> Vec<PathBuf> {
-        let mut changed = Vec::new();
-        for file in self.db.files() {
-            let path = file.path(&self.db).to_owned();
-            let stamp = path.metadata().and_then(|it| Ok((it.len(), it.modified()?))).ok();
-            if !self.open.contains_key(&path) && self.stamps.insert(file, stamp) != Some(stamp) {
-                let before = file.contents(&self.db).clone();
-                self.db.set_contents(file, None);
-                changed.extend((*file.contents(&self.db) != before).then_some(path));
-            }
+        if !self.until_poll().is_zero() {
+            return Vec::new();
         }
-        changed
+        self.on_disk.take();
+        let open = self.open_files();
+        let outdated = self.stamps.outdated(&self.db, &open);
+        outdated.iter().for_each(|file| self.db.set_contents(*file, None));
+        self.polled = Some(Instant::now());
+        outdated.iter().map(|file| file.path(&self.db).into()).collect()
+    }
+
+    pub fn until_poll(&self) -> Duration {
+        self.polled.map_or(Duration::ZERO, |polled| POLLING.saturating_sub(polled.elapsed()))
+    }
+
+    /// Runs queries, which are cancelled if a file changes on disk meanwhile.
+    pub fn unless_disk_changes<T>(&self, queries: impl FnOnce() -> T) -> T {
+        let (db, open, mut stamps) = (self.db.clone(), self.open_files(), self.stamps.clone());
+        let cancellation = self.db.cancellation_token();
+        std::thread::scope(|scope| {
+            let (_running, end) = channel::<()>();
+            scope.spawn(move || {
+                while end.recv_timeout(POLLING) == Err(RecvTimeoutError::Timeout) {
+                    if !stamps.outdated(&db, &open).is_empty() {
+                        cancellation.cancel();
+                    }
+                }
+            });
+            // A cancellation lasts as long as the database is attached.
+            self.db.attach(|_| queries())
+        })
     }
 
     /// Each name that an item has had while it was typed keeps its results, until the analysis starts anew.
@@ -150,17 +168,13 @@ impl Workspace {
 
     /// The open files, the PNS files in the workspace's folders, and what they import.
     pub fn all_files(&self) -> Vec<File> {
-        let is_own = |entry: &walkdir::DirEntry| {
-            let name = entry.file_name().to_string_lossy();
-            entry.depth() == 0 || !(name.starts_with('.') || FOREIGN_FOLDERS.contains(&&*name))
-        };
         let on_disk = self.on_disk.get_or_init(|| {
-            let entries = self
-                .roots
+            self.roots
                 .iter()
-                .flat_map(|it| WalkDir::new(it).sort_by_file_name().into_iter().filter_entry(is_own));
-            let files = entries.flatten().filter(|entry| is_pns(entry.path()) && entry.path().is_file());
-            files.map(|entry| self.db.file(entry.path())).collect()
+                .flat_map(|root| files_under(root))
+                .flatten()
+                .map(|it| self.db.file(&it))
+                .collect()
         });
         let roots = self.open_files().into_iter().chain(on_disk.iter().copied());
         roots.flat_map(|file| file.closure(&self.db)).unique().collect()

@@ -5,6 +5,7 @@ import json
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -72,8 +73,8 @@ class Server:
         self.change("didChange", file, contentChanges=[{"range": lines, "text": text}])
 
     def milliseconds(self) -> float:
-        threads = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
-        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e6
+        """Linux's clock for a whole process, which also counts the threads that have ended."""
+        return 1000 * time.clock_gettime(~self.process.pid << 3 | 2)
 
     def megabytes(self) -> str:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -111,7 +112,7 @@ def measure(program: Path, folder: Path, files: int, edits: int, is_wrong: bool)
     server.process.wait()
     times = [cold, statistics.median(diagnostics), statistics.median(completion)]
     kind, share = "an error" if is_wrong else "none", f"1/{cold / sum(times[1:]):.0f}"
-    row(files, kind, *(f"{time:.1f} ms" for time in times), share, ", ".join(memory))
+    row(files, kind, *(f"{taken:.1f} ms" for taken in times), share, ", ".join(memory))
 
 
 def run(program: Path = PNC) -> None:

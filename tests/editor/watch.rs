@@ -151,12 +151,12 @@ fn imports_are_watched_before_the_model_is_compiled() {
 
     // The first round shows that the watch has begun, and the second has an import that is new to it.
     let watch = Watch::with(folder(), &[]);
-    watch.folder.write("model.pns", "scenario S { place p; check first: p; }");
+    watch.save_by_rename("model.pns", "scenario S { place p; check first: p; }");
     watch.expect("first fails");
-    watch.folder.write("model.pns", model);
+    watch.save_by_rename("model.pns", model);
     watch.until("model.pns has changed");
     let is_cancelled = |round: u32| {
-        watch.folder.write("dep.pns", format!("const K = 3000; // {round}"));
+        watch.save_by_rename("dep.pns", &format!("const K = 3000; // {round}"));
         let line = watch.lines.recv_timeout(Duration::from_millis(500)).unwrap_or_default();
         assert!(!line.contains(WAITING));
         line.contains("dep.pns has changed, so the run is cancelled")

@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 use pnc_net::{
-    ArcKind, Expr, Fold, Loop, Narration, Net, Op, PlaceId, Property, PropertyKind, Temporal, Thread, Type,
-    VarId,
+    ArcKind, Expr, Fold, LabelId, Loop, Narration, Net, Op, PlaceId, Property, PropertyKind, Temporal,
+    Thread, Type, VarId,
 };
 use pnc_source::{Code, Diagnostic, Span};
 
@@ -34,13 +34,22 @@ pub(super) fn something_waits(net: &Net) -> Vec<Expr> {
         .collect()
 }
 
-pub(super) fn deadlock(net: &Net, threads: &[Thread], waiting: Vec<Expr>, broken: PlaceId) -> Expr {
+pub(super) fn deadlock(net: &Net, threads: &[Thread], waiting: Vec<Expr>) -> Expr {
     let stuck = Expr::logic(Op::Deadlock, []);
     if threads.is_empty() {
         return stuck;
     }
     let running = threads.iter().map(|thread| is_marked(net, thread.counter));
-    Expr::logic(Op::And, [stuck, Expr::logic(Op::Or, running.chain(waiting)), is_broken(broken).negated()])
+    Expr::logic(Op::And, [stuck, Expr::logic(Op::Or, running.chain(waiting))])
+}
+
+/// True where steps with this label are enabled and all of them fault, so that no run takes one.
+pub(super) fn can_only_fault(net: &Net, label: LabelId) -> Expr {
+    if !net.may_fault() {
+        return Expr::truth(false);
+    }
+    let moves = Expr::temporal(Temporal::Some, [Expr::logic(Op::Fires(label), [])]);
+    Expr::logic(Op::And, [Expr::logic(Op::Enabled(label), []), moves.negated()])
 }
 
 /// Gives variables and `deadlock` their meaning in the properties and the invariants.
@@ -106,12 +115,9 @@ pub(super) fn built_in(net: &Net, narration: &Narration, graphs: &[Graph], calls
             let ty = Type::Range(0, thread.stops.len() as i64 - 1);
             let inside =
                 inside.map(|at| has(thread.counter, Expr::constant(at.into(), ty.clone(), Span::NONE)));
-            // A call that a fault keeps from returning is reported as that fault.
-            let over = [
-                Expr::logic(Op::Enabled(calls.label), []),
-                Expr::logic(Op::Faulty, []),
-                is_broken(narration.broken),
-            ];
+            // A call that its own fault keeps from returning is reported as that fault.
+            let faults = calls.fallible.map(|label| can_only_fault(net, label));
+            let over = [Expr::logic(Op::Enabled(calls.label), [])].into_iter().chain(faults);
             let may_end = Expr::temporal(
                 Temporal::Some,
                 [Expr::temporal(Temporal::Eventually, [Expr::logic(Op::Or, over)])],

@@ -26,12 +26,14 @@ pub(super) struct Emitter<'a> {
     receivers: Vec<(LabelId, Piece)>,
 }
 
-/// What `returns` needs to know of a thread.
+/// What `returns` and fairness need to know of a thread.
 pub(super) struct Calls {
     /// That of the transitions which end a call of the thread itself.
     pub label: LabelId,
     /// Whether a call can wait or go round in a circle.
     pub may_linger: bool,
+    /// The label of all its steps, if one of them may fault.
+    pub fallible: Option<LabelId>,
 }
 
 /// A transition, or one party's share of it.
@@ -59,13 +61,15 @@ impl<'a> Emitter<'a> {
 
     pub fn thread(&mut self, graph: &Graph, stops: Vec<Stop>) {
         let storage = self.storage(graph, &stops);
-        let origin = Origin { name: format!("{} returns", graph.origin.name).into(), ..graph.origin.clone() };
-        self.net.labels.push(Label { origin, parameters: Vec::new() });
-        let returns = LabelId::at(self.net.labels.len() - 1);
+        let returns = self.label(graph, "returns");
+        // In a joint step, the other party's share may fault.
+        let may_fault =
+            stops.iter().flat_map(|it| &it.ways).any(|it| it.marks.may_fault || it.meeting.is_some());
+        let fallible = may_fault.then(|| graph.label.unwrap_or_else(|| self.label(graph, "moves")));
         for stop in &stops {
             for way in &stop.ways {
                 let mut piece = self.piece(&storage, stop, way);
-                let labels = graph.label.into_iter().chain(way.leaves_call.then_some(returns));
+                let labels = graph.label.or(fallible).into_iter().chain(way.leaves_call.then_some(returns));
                 piece
                     .transition
                     .roles
@@ -94,7 +98,11 @@ impl<'a> Emitter<'a> {
             counter: storage.counter,
             stops: stops.iter().map(told).collect(),
         };
-        self.calls.push(Calls { label: returns, may_linger: may_linger(&thread, &stops, &storage) });
+        self.calls.push(Calls {
+            label: returns,
+            may_linger: may_linger(&thread, &stops, &storage),
+            fallible,
+        });
         self.threads.push(thread);
     }
 
@@ -107,6 +115,12 @@ impl<'a> Emitter<'a> {
             }
         }
         (self.threads, self.events, self.calls)
+    }
+
+    fn label(&mut self, graph: &Graph, verb: &str) -> LabelId {
+        let origin = Origin { name: format!("{} {verb}", graph.origin.name).into(), ..graph.origin.clone() };
+        self.net.labels.push(Label { origin, parameters: Vec::new() });
+        LabelId::at(self.net.labels.len() - 1)
     }
 
     fn add(&mut self, Piece { transition, events, .. }: Piece) {

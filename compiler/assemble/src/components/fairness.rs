@@ -5,11 +5,13 @@
 
 use pnc_net::{Expr, Fairness, Fold, Net, Op, Temporal, Type};
 
+use super::checks::can_only_fault;
+use super::emit::Calls;
 use crate::tree::Tree;
 
-pub(super) fn move_into_formulas(net: &mut Net, tree: &Tree) {
-    let runs = net.fairness.extract_if(.., |fair| tree.role(fair.label).is_some());
-    let fair = Expr::logic(Op::And, runs.map(demand).collect::<Vec<_>>());
+pub(super) fn move_into_formulas(net: &mut Net, tree: &Tree, calls: &[Calls]) {
+    let runs: Vec<_> = net.fairness.extract_if(.., |fair| tree.role(fair.label).is_some()).collect();
+    let fair = Expr::logic(Op::And, runs.into_iter().map(|run| demand(net, calls, run)));
     if !fair.is_true() {
         for property in &mut net.properties {
             property.formula = of_every_run(&with_premise(&property.formula, &fair), &fair);
@@ -18,12 +20,14 @@ pub(super) fn move_into_formulas(net: &mut Net, tree: &Tree) {
 }
 
 /// A step that faults has no successor, so no run can be asked to take it.
-fn demand(Fairness { label, strong }: Fairness) -> Expr {
+fn demand(net: &Net, calls: &[Calls], Fairness { label, strong }: Fairness) -> Expr {
     let nest = |outer, inner, operand| Expr::temporal(outer, [Expr::temporal(inner, [operand])]);
     let again = |operand| nest(Temporal::Always, Temporal::Eventually, operand);
     let fires = Expr::logic(Op::Fires(label), []);
+    let may_fault = calls.iter().any(|it| it.fallible == Some(label));
+    let faults = may_fault.then(|| can_only_fault(net, label));
     let excused =
-        Expr::logic(Op::Or, [Expr::logic(Op::Enabled(label), []).negated(), Expr::logic(Op::Faulty, [])]);
+        Expr::logic(Op::Or, [Expr::logic(Op::Enabled(label), []).negated()].into_iter().chain(faults));
     match strong {
         true => Expr::logic(Op::Or, [nest(Temporal::Eventually, Temporal::Always, excused), again(fires)]),
         false => again(Expr::logic(Op::Or, [excused, fires])),

@@ -77,7 +77,7 @@ pub(crate) fn lower(net: &mut Net, assembled: &Assembled, problems: &mut Problem
     }
     let (threads, events, calls) = emitter.finish();
     let mut narration = Narration {
-        deadlock: checks::deadlock(net, &threads, waiting, broken),
+        deadlock: checks::deadlock(net, &threads, waiting),
         variables,
         first_generated_place,
         first_generated_label,
@@ -88,7 +88,7 @@ pub(crate) fn lower(net: &mut Net, assembled: &Assembled, problems: &mut Problem
         checks: Vec::new(),
     };
     checks::restate(net, &mut narration);
-    fairness::move_into_formulas(net, tree);
+    fairness::move_into_formulas(net, tree, &calls);
     narration.checks = checks::built_in(net, &narration, &graphs, &calls);
     checks::refuse_namesakes(net, tree, problems);
     promises::compare(assembled, problems);

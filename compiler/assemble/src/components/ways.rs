@@ -3,7 +3,8 @@
 //! A way goes on past a pause if nobody could tell. It then has at most one statement that touches
 //! anything shared, and the others commute with every step of every other thread (Lipton, "Reduction: a
 //! method of proving properties of parallel programs", 1975). Only its first statement may wait, and
-//! none may fail after one that others could notice, so no deadlock and no state is lost.
+//! none may break a clause after one that others could notice, so no deadlock and no state is lost. None
+//! may fault even after a shared read: the thread would get to read again, where it is stuck for good.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -60,7 +61,8 @@ pub(super) struct Marks {
     is_shared: bool,
     /// It changes such a thing, or makes a choice.
     is_noticed: bool,
-    may_fail: bool,
+    may_break: bool,
+    pub may_fault: bool,
     pub may_wait: bool,
 }
 
@@ -69,13 +71,16 @@ impl Marks {
         Marks {
             is_shared: self.is_shared || other.is_shared,
             is_noticed: self.is_noticed || other.is_noticed,
-            may_fail: self.may_fail || other.may_fail,
+            may_break: self.may_break || other.may_break,
+            may_fault: self.may_fault || other.may_fault,
             may_wait: self.may_wait || other.may_wait,
         }
     }
 
     fn admits(self, next: Marks) -> bool {
-        !(next.may_wait || (self.is_shared && next.is_shared) || (self.is_noticed && next.may_fail))
+        !(next.may_wait
+            || (self.is_shared && (next.is_shared || next.may_fault))
+            || (self.is_noticed && next.may_break))
     }
 
     fn notice(&mut self) {
@@ -216,7 +221,7 @@ impl Walker<'_> {
                     }
                     let names = self.named(&broken, written.variables());
                     self.tell(&mut broken, node, EventKind::Breaks(breach.clone(), names));
-                    (broken.marks.may_fail, broken.leaves_call) = (true, true);
+                    (broken.marks.may_break, broken.leaves_call) = (true, true);
                     way = broken;
                     Ending::Broken
                 }
@@ -242,7 +247,7 @@ impl Walker<'_> {
             _ => None,
         };
         let guards = select.next.iter().map(guard).collect::<Option<Vec<_>>>()?;
-        (!trial.marks.is_shared && !trial.marks.may_fail && guards.len() <= MOST_MERGED_GUARDS)
+        (!trial.marks.is_shared && !trial.marks.may_fault && guards.len() <= MOST_MERGED_GUARDS)
             .then_some(guards)
     }
 
@@ -327,7 +332,7 @@ impl Walker<'_> {
         let mut variables = expr.variables().iter().filter_map(|&slot| self.graph.slot(slot).variable);
         way.marks.is_shared |= expr.reads_state() || variables.any(|it| self.sight.may_change(it));
         let value = expr.substitute(&|slot| way.values.get(&slot).cloned());
-        way.marks.may_fail |= !never_faults(&value);
+        way.marks.may_fault |= !never_faults(&value);
         value
     }
 
@@ -359,7 +364,7 @@ impl Walker<'_> {
         } else {
             Expr::new(Op::Fit(None), vec![value], own.ty.clone(), span)
         };
-        way.marks.may_fail |= !never_faults(&fitted);
+        way.marks.may_fault |= !never_faults(&fitted);
         if own.variable.is_some_and(|variable| self.sight.is_noticed(variable)) {
             way.marks.notice();
         }

@@ -251,6 +251,12 @@ fn a_race_is_an_update_that_no_order_explains() {
             "lock(); let m = n; held = false; lock(); n = m + 1; held = false;",
             Some("is 2, but it is 3 if the two take turns"),
         ),
+        (
+            "if n < 2 { atomic { n = n + 1; assert n < 3; } }",
+            Some("breaks a clause, but it is 2 if the two take turns"),
+        ),
+        ("let m = n; ask(); n = m + 1;", Some("is 2, but it is 3 if the two take turns")),
+        ("lock(); let m = n; ask(); n = m + 1; held = false;", None),
         ("atomic { let m = n; n = m + 1; }", None),
         ("lock(); let m = n; n = m + 1; held = false;", None),
         ("if n > 0 { n = 2; }", None),
@@ -260,6 +266,9 @@ fn a_race_is_an_update_that_no_order_explains() {
                 var n: 0..=3 = 1;
                 var held: bool = false;
                 provides lock() {{ atomic {{ select {{ when not held {{ held = true; }} }} }} }}
+                var asked: bool = false;
+                provides ask() {{ asked = true; select {{ when not asked {{}} }} }}
+                run clerk {{ loop {{ select {{ when asked {{ asked = false; }} }} }} }}
                 provides update() {{ {update} }}
                 for _i in 0..2 {{ run {{ update(); }} }}
             }}
@@ -430,6 +439,8 @@ fn a_module_refines_another_if_no_context_can_tell() {
             pub transition fetch(x: bool) { take held(x); put room; }
         }
         module Leaky { place n: 0..=0 = [0]; pub transition store(x: bool) { take n(k); put n(k + 1); } pub passive transition fetch(x: bool) { when false; } }
+        component Wrong { run { assert false; } }
+        module Breaks { instance heap = Heap; instance wrong = Wrong; pub store = heap.store; pub fetch = heap.fetch; }
         module Half { pub transition store(x: 0..=1) {} }
         module Open { pub place door; }",
     );
@@ -450,6 +461,8 @@ fn a_module_refines_another_if_no_context_can_tell() {
     for (detailed, abstracted, status, words) in [
         ("Chain", "Heap", 0, ""),
         ("Heap", "Chain", 1, ""),
+        ("Breaks", "Heap", 1, ""),
+        ("Breaks", "Breaks", 0, ""),
         ("Half", "Heap", 2, "no `pub` transition `fetch`"),
         ("Heap", "Half", 2, "different types"),
         ("Heap", "Open", 2, "`door` is a place"),

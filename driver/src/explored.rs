@@ -4,10 +4,12 @@ use std::rc::Rc;
 
 use indexmap::IndexSet;
 use pnc_core::{Control, Stop};
-use pnc_net::{Firing, Marking, Net, State, Step, Trace};
+use pnc_net::{Firing, Marking, Net, State, Step, Trace, TransitionId};
 
 pub(crate) struct Explored<'a, Label> {
     pub net: &'a Net,
+    /// Whether a step that breaks a clause has no successor, like one that faults.
+    pub ends_at_breach: bool,
     control: &'a Control,
     label: Box<dyn Fn(&Firing) -> Label + 'a>,
     /// The first is the initial one.
@@ -31,6 +33,7 @@ impl<'a, Label> Explored<'a, Label> {
     pub fn new(net: &'a Net, control: &'a Control, label: impl Fn(&Firing) -> Label + 'a) -> Self {
         Explored {
             net,
+            ends_at_breach: false,
             control,
             label: Box::new(label),
             markings: IndexSet::from([net.initial_marking()]),
@@ -53,8 +56,13 @@ impl<'a, Label> Explored<'a, Label> {
         for (position, firing) in
             State::new(self.net, &marking).firings().map_err(Stop::beyond)?.iter().enumerate()
         {
-            let next =
-                firing.change().map(|change| marking.after(change)).transpose().map_err(Stop::beyond)?;
+            let goes_on = !(self.ends_at_breach && breaks_clause(self.net, firing.transition));
+            let next = firing
+                .change()
+                .filter(|_| goes_on)
+                .map(|change| marking.after(change))
+                .transpose()
+                .map_err(Stop::beyond)?;
             let to = next.map(|next| self.markings.insert_full(next).0);
             edges.push(Edge { label: (self.label)(firing), turn: Turn(state, position), to });
         }
@@ -74,6 +82,11 @@ impl<'a, Label> Explored<'a, Label> {
         }
         Trace { steps, repeats_from: None, remarks: Vec::new(), last }
     }
+}
+
+pub(crate) fn breaks_clause(net: &Net, transition: TransitionId) -> bool {
+    let arcs = &net.transition(transition).rule.arcs;
+    net.narration.as_ref().is_some_and(|it| arcs.iter().any(|arc| arc.place == it.broken))
 }
 
 /// The way to one of the nodes of a search, given how each was first reached.

@@ -3,6 +3,9 @@
 //! From each reachable state, one thread runs alone until it has read the variable, another until it has
 //! written it, and the first goes on to its own write. That is a race if the variable then has a value
 //! that it gets neither when the first thread goes all the way first, nor when the other does.
+//!
+//! A thread may need others to move before it can go on, so a second search lets them. It does not replace
+//! the first, since what others change adds values to the two orders, and those can hide a race.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -10,9 +13,9 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use pnc_core::{Control, Stop};
-use pnc_net::{ArcKind, Narration, PlaceId, TransitionId, Value};
+use pnc_net::{ArcKind, EventKind, Narration, Net, PlaceId, TransitionId, Value};
 
-use crate::explored::{Explored, Turn, way_to};
+use crate::explored::{Explored, Turn, breaks_clause, way_to};
 use crate::report::{Explanation, Outcome, Verdict};
 use crate::tell::Teller;
 
@@ -28,29 +31,42 @@ enum Phase {
     Wrote,
 }
 
-/// Where a thread gets to alone. There is no state after a write that faults.
+/// Where a thread gets to alone. There is no state after a write that faults or breaks a clause.
 struct Reached {
     state: Option<usize>,
     phase: Phase,
     by: Option<(usize, Turn)>,
 }
 
-/// A value of the variable, or none for a fault, and the turns that lead to it.
+/// A value of the variable, or none for a write that fails, and the turns that lead to it.
 type Ending = (Option<Value>, Vec<Turn>);
 
 struct Hunt<'a, 'b> {
     explored: &'b mut Explored<'a, TransitionId>,
     variable: PlaceId,
-    alone: HashMap<(usize, PlaceId), Rc<[Reached]>>,
+    /// By transition.
+    is_write: &'b [bool],
+    others_move: bool,
+    /// By the state, the thread and its rival.
+    alone: HashMap<(usize, PlaceId, PlaceId), Rc<[Reached]>>,
+    both_write: HashMap<(usize, PlaceId, PlaceId), Vec<Ending>>,
 }
 
 pub(crate) fn races(teller: &Teller, control: &Control, mut report: impl FnMut(Outcome)) {
     let (net, Some(narration)) = (teller.net, &teller.net.narration) else { return };
     let mut explored = Explored::new(net, control, |firing| firing.transition);
     for &variable in &narration.variables {
-        let (start, writers) = (std::time::Instant::now(), writers(teller, narration, variable));
-        let mut hunt = Hunt { explored: &mut explored, variable, alone: HashMap::new() };
-        let found = if writers.len() < 2 { Ok(None) } else { hunt.search(&writers) };
+        let start = std::time::Instant::now();
+        let is_write = &net.transition_ids().map(|it| is_write(net, narration, it, variable)).collect_vec();
+        let writers = writers(net, narration, is_write);
+        let search = |others_move| {
+            let (alone, both_write) = Default::default();
+            Hunt { explored: &mut explored, variable, is_write, others_move, alone, both_write }
+                .search(&writers)
+                .transpose()
+        };
+        let found =
+            if writers.len() < 2 { Ok(None) } else { [false, true].into_iter().find_map(search).transpose() };
         let (name, origin) = (net.place_name(variable), &net.place(variable).origin);
         let mut outcome = Outcome {
             name: format!("no race on {name}"),
@@ -64,8 +80,14 @@ pub(crate) fn races(teller: &Teller, control: &Control, mut report: impl FnMut(O
             Ok(None) => {}
             Ok(Some([(mixed, one), (serial, other)])) => {
                 let ty = &net.place(variable).ty;
-                let [mixed, serial] = [mixed, serial]
-                    .map(|value| value.map_or("faults".into(), |it| format!("is {}", ty.show(&it))));
+                let [one, other] = [one, other].map(|turns| explored.trace(&turns));
+                let [mixed, serial] = [(mixed, &one), (serial, &other)].map(|(value, trace)| match value {
+                    Some(value) => format!("is {}", ty.show(&value)),
+                    None if trace.steps.last().is_some_and(|it| it.firing.change().is_some()) => {
+                        "breaks a clause".into()
+                    }
+                    None => "faults".into(),
+                });
                 let finding = format!("{mixed}, but it {serial} if the two take turns");
                 outcome.explanation = Some(Explanation {
                     part: name,
@@ -73,8 +95,7 @@ pub(crate) fn races(teller: &Teller, control: &Control, mut report: impl FnMut(O
                     source: outcome.source.clone(),
                     ..Explanation::default()
                 });
-                [outcome.trace, outcome.other_trace] =
-                    [one, other].map(|turns| Some(teller.trace(&explored.trace(&turns))));
+                [outcome.trace, outcome.other_trace] = [one, other].map(|trace| Some(teller.trace(&trace)));
                 outcome.verdict = Some(Verdict::Fails);
             }
             Err(stop) => (outcome.verdict, outcome.reason) = (Some(Verdict::Unknown), Some(stop.to_string())),
@@ -83,18 +104,23 @@ pub(crate) fn races(teller: &Teller, control: &Control, mut report: impl FnMut(O
     }
 }
 
+/// A step that breaks a clause changes no variable, so only its statements show what it meant to write.
+fn is_write(net: &Net, narration: &Narration, transition: TransitionId, variable: PlaceId) -> bool {
+    let mut events = narration.events.get(&transition).into_iter().flatten();
+    has_arc(net, transition, ArcKind::Put, variable)
+        || breaks_clause(net, transition)
+            && events.any(|it| matches!(&it.kind, EventKind::Sets(name, _) if name.as_str() == net.place_name(variable)))
+}
+
 /// The counters of the threads that write a variable.
-fn writers(teller: &Teller, narration: &Narration, variable: PlaceId) -> Vec<PlaceId> {
+fn writers(net: &Net, narration: &Narration, is_write: &[bool]) -> Vec<PlaceId> {
     let writes = |counter: &PlaceId| {
-        teller.net.transition_ids().any(|it| {
-            has_arc(teller.net, it, ArcKind::Take, *counter)
-                && has_arc(teller.net, it, ArcKind::Put, variable)
-        })
+        net.transition_ids().any(|it| is_write[it.index()] && has_arc(net, it, ArcKind::Take, *counter))
     };
     narration.threads.iter().map(|thread| thread.counter).filter(writes).collect()
 }
 
-fn has_arc(net: &pnc_net::Net, transition: TransitionId, kind: ArcKind, place: PlaceId) -> bool {
+fn has_arc(net: &Net, transition: TransitionId, kind: ArcKind, place: PlaceId) -> bool {
     net.transition(transition).rule.arcs.iter().any(|arc| arc.kind == kind && arc.place == place)
 }
 
@@ -122,7 +148,7 @@ impl Hunt<'_, '_> {
     }
 
     fn race(&mut self, start: usize, one: PlaceId, other: PlaceId) -> Result<Option<[Ending; 2]>, Stop> {
-        let (first, mut serial) = (self.alone(start, one)?, None);
+        let (first, mut serial) = (self.alone(start, one, other)?, None);
         for (node, midway) in first.iter().enumerate().filter(|(_, it)| it.phase == Phase::HasRead) {
             for (value, rest) in
                 self.both_write(midway.state.expect("only a write faults here"), other, one)?
@@ -143,57 +169,69 @@ impl Hunt<'_, '_> {
 
     /// One thread writes, and then the other.
     fn both_write(&mut self, start: usize, one: PlaceId, other: PlaceId) -> Result<Vec<Ending>, Stop> {
-        let (first, mut endings) = (self.alone(start, one)?, Vec::<Ending>::new());
+        if let Some(known) = self.both_write.get(&(start, one, other)) {
+            return Ok(known.clone());
+        }
+        let (first, mut endings) = (self.alone(start, one, other)?, Vec::<Ending>::new());
         for (node, state) in first
             .iter()
             .enumerate()
             .filter(|(_, it)| it.phase >= Phase::JustWrote)
             .filter_map(|(node, it)| Some((node, it.state?)))
         {
-            for (value, rest) in self.writes(state, other)? {
+            for (value, rest) in self.writes(state, other, one)? {
                 if endings.iter().all(|(known, _)| *known != value) {
                     endings.push((value, [turns(&first, node), rest].concat()));
                 }
             }
         }
+        self.both_write.insert((start, one, other), endings.clone());
         Ok(endings)
     }
 
-    fn writes(&mut self, start: usize, thread: PlaceId) -> Result<Vec<Ending>, Stop> {
-        let reached = self.alone(start, thread)?;
+    fn writes(&mut self, start: usize, thread: PlaceId, rival: PlaceId) -> Result<Vec<Ending>, Stop> {
+        let reached = self.alone(start, thread, rival)?;
         let value = |state: usize| {
             self.explored.marking(state).bag(self.variable).iter().next().map(|(value, _)| value.clone())
         };
         let written = reached.iter().enumerate().filter(|(_, it)| it.phase == Phase::JustWrote);
-        Ok(written.map(|(node, it)| (it.state.and_then(value), turns(&reached, node))).collect())
+        let values = written.map(|(node, it)| (it.state.and_then(value), node)).unique_by(|it| it.0.clone());
+        Ok(values.map(|(value, node)| (value, turns(&reached, node))).collect())
     }
 
     /// The same, but the second thread may find that it has nothing to write.
     fn in_turn(&mut self, start: usize, one: PlaceId, other: PlaceId) -> Result<Vec<Ending>, Stop> {
         let endings = self.both_write(start, one, other)?;
-        if endings.is_empty() { self.writes(start, one) } else { Ok(endings) }
+        if endings.is_empty() { self.writes(start, one, other) } else { Ok(endings) }
     }
 
-    /// Everywhere that a thread can get by itself, short of a second write.
-    fn alone(&mut self, start: usize, thread: PlaceId) -> Result<Rc<[Reached]>, Stop> {
-        if let Some(known) = self.alone.get(&(start, thread)) {
+    /// Everywhere that a thread can get, short of a second write. If others move, none of them writes the
+    /// variable, and the rival does not read it.
+    fn alone(&mut self, start: usize, thread: PlaceId, rival: PlaceId) -> Result<Rc<[Reached]>, Stop> {
+        if let Some(known) = self.alone.get(&(start, thread, rival)) {
             return Ok(known.clone());
         }
         let (net, variable) = (self.explored.net, self.variable);
         let (mut found, mut next) = (IndexMap::from([((Some(start), Phase::Before), None)]), 0);
         while let Some((&(state, phase), _)) = found.get_index(next) {
             let edges = state.map(|state| self.explored.edges(state)).transpose()?.unwrap_or_default();
-            for edge in edges.iter().filter(|edge| has_arc(net, edge.label, ArcKind::Take, thread)) {
-                let writes = has_arc(net, edge.label, ArcKind::Put, variable);
+            for edge in edges.iter() {
+                let has = |kind, place| has_arc(net, edge.label, kind, place);
+                let (is_own, reads) = (has(ArcKind::Take, thread), has(ArcKind::Read, variable));
+                let writes = self.is_write[edge.label.index()];
+                if !is_own && (!self.others_move || writes || reads && has(ArcKind::Take, rival)) {
+                    continue;
+                }
                 let phase = match phase {
                     Phase::JustWrote | Phase::Wrote if writes => continue,
                     _ if writes => Phase::JustWrote,
                     _ if edge.to.is_none() => continue,
                     Phase::JustWrote => Phase::Wrote,
-                    Phase::Before if has_arc(net, edge.label, ArcKind::Read, variable) => Phase::HasRead,
+                    Phase::Before if is_own && reads => Phase::HasRead,
                     same => same,
                 };
-                found.entry((edge.to, phase)).or_insert(Some((next, edge.turn)));
+                let to = edge.to.filter(|_| !writes || has(ArcKind::Put, variable));
+                found.entry((to, phase)).or_insert(Some((next, edge.turn)));
             }
             next += 1;
             if found.len() > MAX_ALONE {
@@ -204,7 +242,7 @@ impl Hunt<'_, '_> {
         }
         let reached: Rc<[Reached]> =
             found.into_iter().map(|((state, phase), by)| Reached { state, phase, by }).collect();
-        self.alone.insert((start, thread), reached.clone());
+        self.alone.insert((start, thread, rival), reached.clone());
         Ok(reached)
     }
 }

@@ -147,8 +147,11 @@ fn mismatch(nets: &[Net; 2]) -> Option<Diagnostic> {
 }
 
 fn modules(sources: &Sources, nets: &[Net; 2], deadlocks: bool, control: &Control) -> Vec<Outcome> {
-    let [detailed, abstracted] =
-        nets.each_ref().map(|net| Explored::new(net, control, move |firing| action(net, firing)));
+    let [detailed, abstracted] = nets.each_ref().map(|net| {
+        let mut explored = Explored::new(net, control, move |firing| action(net, firing));
+        explored.ends_at_breach = true;
+        explored
+    });
     let mut product = Product { detailed, abstracted, sets: IndexSet::new(), successors: HashMap::new() };
     let mut refusal = None;
     let ended = product.search(deadlocks.then_some(&mut refusal));

@@ -31,24 +31,28 @@ class Run:
         return json.loads(self.output)["runs"][0]
 
 
-def once(command: Sequence[object], folder: Path | None = None, limit: float = 3600) -> Run:
-    """Wall time and peak resident memory of the whole process."""
-    with tempfile.TemporaryFile("w+", errors="replace") as output:
+def once(command: Sequence[object], folder: Path | None = None, limit: float = 3600, weighs: bool = True) -> Run:
+    """Wall time and peak resident memory of the whole process.
+
+    A child of Python starts with Python's own peak, so GNU time does the weighing. That costs a millisecond.
+    """
+    with tempfile.TemporaryFile("w+", errors="replace") as output, tempfile.NamedTemporaryFile("r") as peak:
+        scales = ["time", "--quiet", "--format=%M", f"--output={peak.name}"] if weighs else []
+        words = [str(word) for word in [*scales, *command]]
         started = time.perf_counter()
-        words = [str(word) for word in command]
         process = subprocess.Popen(words, stdout=output, stderr=subprocess.DEVNULL, cwd=folder, start_new_session=True)
         timer = threading.Timer(limit, os.killpg, (process.pid, signal.SIGKILL))
         timer.start()
-        usage = os.wait4(process.pid, 0)[2]
+        process.wait()
         seconds = time.perf_counter() - started
         timer.cancel()
         output.seek(0)
-        return Run(seconds, usage.ru_maxrss / 1024, output.read(), seconds < limit)
+        return Run(seconds, int(peak.read() or 0) / 1024, output.read(), seconds < limit)
 
 
-def best(command: Sequence[object], folder: Path | None = None, repeats: int = 3) -> Run:
+def best(command: Sequence[object], folder: Path | None = None, repeats: int = 3, weighs: bool = True) -> Run:
     """The fastest of a few runs, since noise only ever adds time."""
-    return min((once(command, folder) for _ in range(repeats)), key=lambda run: run.seconds)
+    return min((once(command, folder, weighs=weighs) for _ in range(repeats)), key=lambda run: run.seconds)
 
 
 def pnc(*arguments: object, repeats: int = 5) -> Run:

@@ -68,7 +68,7 @@ def run(folder: Path | None, names: Path | None) -> None:
     for instance in instances:
         with tempfile.TemporaryDirectory() as scratch:
             model = model_of(instance, Path(scratch))
-            ours = best([PNC, "build", model, "--to", "size", "--time-limit", LIMIT], repeats=REPEATS)
+            ours = best([PNC, "build", model, "--to", "size", "--time-limit", LIMIT], repeats=REPEATS, weighs=False)
             theirs = tapaal(model) if with_tapaal else None
         cells = [f"{ours.seconds:.3f} s", size(ours.output)] if ours.output else ["no result", ""]
         cells += [f"{theirs[0]:.3f} s", theirs[1]] if theirs else ["no result", ""]

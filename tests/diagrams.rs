@@ -124,3 +124,23 @@ fn counters_count_an_array_of_instances_in_closed_form() {
         Verdict::Counts { states: Number::from(3u64.pow(30)), firings: Some((60 * 3u64.pow(29)).into()) };
     assert_eq!((&outcomes[0].verdict, outcomes[0].engine), (&counts, "counters"));
 }
+
+#[test]
+fn a_shared_place_is_ordered_amid_the_instances_that_share_it() {
+    let text = "module User { pub place own; pub place common; transition t { take own; put common; } }
+    scenario S {
+        place alone = 1; place last = 1; place bus;
+        instance user[i in 0..5] = User;
+        fuse last, user[4].own;
+        fuse bus, user[_].common;
+        transition idle { read alone; }
+    }";
+    let net = compile(text).unwrap();
+    for (name, centre) in
+        [("alone", "S"), ("last", "user[4]"), ("bus", "user[2]"), ("user[1].own", "user[1]")]
+    {
+        let place = net.place_ids().find(|&place| net.place_name(place) == name).unwrap();
+        let found = net.place(place).central_instance(&net.instances);
+        assert_eq!(&*net.instances[found.index()].origin.name, centre, "{name}");
+    }
+}

@@ -31,9 +31,11 @@ fn patient(control: &Control) -> Control {
 
 /// Starts the search for the reachable markings of the judge's net.
 pub(crate) fn race(judge: &Judge, problem: &Problem, control: &Control) -> Result<Race, Stop> {
-    let ranks = judge.unfolded.colour_ranks();
-    let hint = judge.reduced.map_or_else(|| ranks.clone(), |reduced| reduced.kept(ranks.iter().copied()));
-    race_on(problem, vec![hint], control)
+    let kept = |hint: Vec<u64>| match judge.reduced {
+        Some(reduced) => reduced.kept(hint),
+        None => hint,
+    };
+    race_on(problem, judge.unfolded.order_hints().into_iter().map(kept).collect(), control)
 }
 
 pub(crate) fn race_on(problem: &Problem, hints: Vec<Vec<u64>>, control: &Control) -> Result<Race, Stop> {

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
+use itertools::Itertools;
 use pnc_core::{Control, GoalId, Question, Stop, Task};
 use pnc_ground::{ActionId, Aim, AimId, Grounder, Lit, Objective, Problem, Unfolding, unfold};
 use pnc_net::{Expr, Move, Net, PlaceId};
@@ -149,13 +150,18 @@ impl Unfolded {
         self.exact.kept(self.unfolding.ground.cells().map(|cell| self.unfolding.origin(cell)))
     }
 
-    /// For each cell, how far its colour is along its type. Like colours of different places often belong together.
-    pub fn colour_ranks(&self) -> Vec<u64> {
-        let size = |place| u128::from(self.unfolding.net.place(place).ty.finite_size().max(1));
-        self.tokens()
-            .into_iter()
-            .map(|(place, colour)| ((u128::from(colour) << 40) / size(place)) as u64)
-            .collect()
+    /// Keys by which cells that belong together come together: how far a colour is along its type, and
+    /// where a place is in the tree of instances.
+    pub fn order_hints(&self) -> Vec<Vec<u64>> {
+        let (net, tokens) = (&self.unfolding.net, self.tokens());
+        let size = |place| u128::from(net.place(place).ty.finite_size().max(1));
+        let by_colour =
+            tokens.iter().map(|&(place, colour)| ((u128::from(colour) << 40) / size(place)) as u64);
+        let by_instance = (net.instances.len() > 1).then(|| {
+            let centres = net.places.iter().map(|place| place.central_instance(&net.instances)).collect_vec();
+            tokens.iter().map(|(place, _)| centres[place.index()].0.into()).collect()
+        });
+        by_instance.into_iter().chain([by_colour.collect()]).collect()
     }
 
     /// A smaller net for some of the aims.

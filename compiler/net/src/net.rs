@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 use pnc_source::{Span, index_type};
+use rustc_hash::FxHashSet;
 
 use crate::{Bag, Expr, Marking, Name, Narration, Op, Rule, Settled, Temporal, Timing, Type};
 
@@ -69,6 +70,17 @@ pub struct Place {
     pub initial: Bag,
     /// The other places that were fused into this one.
     pub aliases: Vec<Origin>,
+}
+
+impl Place {
+    /// The middle one of the instances that share it, which are numbered along their tree. One that only
+    /// holds the others does not count.
+    pub fn central_instance(&self, instances: &[Instance]) -> InstanceId {
+        let sharers = || self.aliases.iter().chain([&self.origin]).map(|origin| origin.instance);
+        let parents: FxHashSet<_> = sharers().map(|own| instances[own.index()].origin.instance).collect();
+        let users = sharers().filter(|own| !parents.contains(own)).sorted_unstable().collect_vec();
+        users.get(users.len() / 2).copied().unwrap_or(self.origin.instance)
+    }
 }
 
 /// A transition as the user declared or named it. It stands for every transition of the flat net

@@ -9,6 +9,7 @@ mod arcs;
 mod builtins;
 mod calls;
 mod candidates;
+mod cases;
 mod csv_table;
 mod destructuring;
 mod drawn;

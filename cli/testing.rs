@@ -12,7 +12,7 @@ use pnc_driver::report::{Report, Run, Verdict};
 use pnc_driver::{
     Campaign, Control, Database, Job, Loaded, Options, Purpose, Request, Resources, Written, cases,
 };
-use pnc_source::{Code, Diagnostic, Span, counted};
+use pnc_source::{Diagnostic, counted};
 
 use crate::arguments::{Format, Output, Search, define};
 use crate::exchange::convert;
@@ -80,7 +80,7 @@ fn written(text: Result<String, Vec<Diagnostic>>) -> (Vec<Written>, Vec<Diagnost
 }
 
 fn refusal(message: String) -> Vec<Diagnostic> {
-    vec![Diagnostic::new(Code::Usage, Span::NONE, message)]
+    vec![pnc_driver::usage_error(message)]
 }
 
 fn exported(

@@ -26,11 +26,10 @@ mod vacuity;
 pub use campaign::{Campaign, Job};
 pub use contest::{Examination, examine};
 pub use exchange::{Selection, build, import};
-pub use load::{Loaded, Purpose, Request, Subject, Test, load};
+pub use load::{Loaded, Purpose, Request, Subject, Test, load, usage_error};
 pub use pnc_analysis::{Database, Db, File};
 pub use pnc_core::{Control, Limits, Resources, Stop};
 pub use pnc_export::{File as Written, Format as Target};
-
 pub use pnc_portfolio::{Engine, Options, STACK_BYTES};
 pub use refines::Comparison;
 pub use rust_cases::as_rust;

@@ -118,7 +118,12 @@ impl Loaded {
     }
 }
 
-pub(crate) fn usage_error(message: String) -> Diagnostic {
+pub(crate) fn unexplained_gap(span: Span) -> Diagnostic {
+    Diagnostic::new(Code::BadType, span, "the types here cannot be worked out")
+        .help("an empty list may need one, as in `const NONE: list(Cell) = [];`")
+}
+
+pub fn usage_error(message: String) -> Diagnostic {
     Diagnostic::new(Code::Usage, Span::NONE, message)
 }
 
@@ -256,11 +261,8 @@ impl Loader<'_> {
             gap = gap.or(first_gap);
         }
         self.diagnostics.extend(pnc_analysis::agreed(all));
-        if let Some(span) = gap.filter(|_| !self.diagnostics.iter().any(Diagnostic::is_error)) {
-            let error = Diagnostic::new(Code::BadType, span, "the types here cannot be worked out");
-            self.diagnostics
-                .push(error.help("an empty list may need one, as in `const NONE: list(Cell) = [];`"));
-        }
+        let gap = gap.filter(|_| !self.diagnostics.iter().any(Diagnostic::is_error));
+        self.diagnostics.extend(gap.map(unexplained_gap));
     }
 
     /// Gives the cases that are to be compiled.

@@ -16,7 +16,7 @@ use pnc_core::{Control, Stop};
 use pnc_net::{ArcKind, EventKind, Narration, Net, PlaceId, TransitionId, Value};
 
 use crate::explored::{Explored, Turn, breaks_clause, way_to};
-use crate::report::{Explanation, Outcome, Verdict};
+use crate::report::{Explanation, Outcome};
 use crate::tell::Teller;
 
 /// How many states one thread may go through alone, from one state.
@@ -65,43 +65,47 @@ pub(crate) fn races(teller: &Teller, control: &Control, mut report: impl FnMut(O
                 .search(&writers)
                 .transpose()
         };
-        let found =
-            if writers.len() < 2 { Ok(None) } else { [false, true].into_iter().find_map(search).transpose() };
-        let (name, origin) = (net.place_name(variable), &net.place(variable).origin);
-        let mut outcome = Outcome {
-            name: format!("no race on {name}"),
-            verdict: Some(Verdict::Holds),
-            engine: if writers.len() < 2 { "one writer at most" } else { "interpreter" }.into(),
-            source: teller.location(origin.span),
-            seconds: start.elapsed().as_secs_f64(),
-            ..Outcome::default()
-        };
-        match found {
-            Ok(None) => {}
-            Ok(Some([(mixed, one), (serial, other)])) => {
-                let ty = &net.place(variable).ty;
-                let [one, other] = [one, other].map(|turns| explored.trace(&turns));
-                let [mixed, serial] = [(mixed, &one), (serial, &other)].map(|(value, trace)| match value {
-                    Some(value) => format!("is {}", ty.show(&value)),
-                    None if trace.steps.last().is_some_and(|it| it.firing.change().is_some()) => {
-                        "breaks a clause".into()
-                    }
-                    None => "faults".into(),
-                });
-                let finding = format!("{mixed}, but it {serial} if the two take turns");
-                outcome.explanation = Some(Explanation {
-                    part: name,
-                    finding,
-                    source: outcome.source.clone(),
-                    ..Explanation::default()
-                });
-                [outcome.trace, outcome.other_trace] = [one, other].map(|trace| Some(teller.trace(&trace)));
-                outcome.verdict = Some(Verdict::Fails);
+        let told = if writers.len() < 2 {
+            Outcome { engine: "one writer at most".into(), ..outcome(teller, variable, Ok(None)) }
+        } else {
+            match [false, true].into_iter().find_map(search) {
+                None => outcome(teller, variable, Ok(None)),
+                Some(Ok(endings)) => told_race(teller, &explored, variable, endings),
+                Some(Err(stop)) => outcome(teller, variable, Err(stop)),
             }
-            Err(stop) => (outcome.verdict, outcome.reason) = (Some(Verdict::Unknown), Some(stop.to_string())),
-        }
-        report(outcome);
+        };
+        report(Outcome { seconds: start.elapsed().as_secs_f64(), ..told });
     }
+}
+
+fn outcome(teller: &Teller, variable: PlaceId, found: Result<Option<String>, Stop>) -> Outcome {
+    let name = teller.net.place_name(variable);
+    let source = teller.location(teller.net.place(variable).origin.span);
+    let explained =
+        |finding| Explanation { source: source.clone(), ..Explanation::new(name.clone(), finding) };
+    let found = found.map(|finding| finding.map(explained));
+    Outcome { source, ..Outcome::of_search(&format!("no race on {name}"), found) }
+}
+
+fn told_race(
+    teller: &Teller,
+    explored: &Explored<TransitionId>,
+    variable: PlaceId,
+    endings: [Ending; 2],
+) -> Outcome {
+    let [(mixed, one), (serial, other)] = endings.map(|(value, turns)| {
+        let trace = explored.trace(&turns);
+        let ending = match value {
+            Some(value) => format!("is {}", teller.net.place(variable).ty.show(&value)),
+            None if trace.steps.last().is_some_and(|it| it.firing.change().is_some()) => {
+                "breaks a clause".into()
+            }
+            None => "faults".into(),
+        };
+        (ending, Some(teller.trace(&trace)))
+    });
+    let finding = format!("{mixed}, but it {serial} if the two take turns");
+    Outcome { trace: one, other_trace: other, ..outcome(teller, variable, Ok(Some(finding))) }
 }
 
 /// A step that breaks a clause changes no variable, so only its statements show what it meant to write.

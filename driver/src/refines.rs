@@ -16,8 +16,8 @@ use pnc_net::{Evaluator, Firing, Function, InstanceId, Name, Net};
 use pnc_source::{Code, Diagnostic, Sources};
 
 use crate::explored::{Explored, Turn, way_to};
-use crate::load::usage_error;
-use crate::report::{Explanation, Outcome, Verdict};
+use crate::load::{unexplained_gap, usage_error};
+use crate::report::{Explanation, Outcome};
 use crate::tell::Teller;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,7 +84,7 @@ impl Pair {
         let outcomes = match &self.sides {
             Sides::Modules(nets) => modules(sources, nets, self.deadlocks, control),
             Sides::Functions([fine, coarse]) => {
-                vec![judged("samples", crate::samplings::compare(fine, coarse, control))]
+                vec![Outcome::of_search("samples", crate::samplings::compare(fine, coarse, control))]
             }
         };
         outcomes
@@ -105,11 +105,7 @@ fn flat(design: &pnc_assemble::Design) -> Result<Net, Vec<Diagnostic>> {
             "modules with priorities cannot be compared, as what fires depends on their context",
         )
     }));
-    found.extend(
-        design
-            .first_gap()
-            .map(|span| Diagnostic::new(Code::BadType, span, "the types here cannot be worked out")),
-    );
+    found.extend(design.first_gap().map(unexplained_gap));
     if found.is_empty() { Ok(net) } else { Err(found) }
 }
 
@@ -168,30 +164,9 @@ fn modules(sources: &Sources, nets: &[Net; 2], deadlocks: bool, control: &Contro
             found.as_ref().ok().and_then(|it| Some(trace(&it.as_ref()?.0))),
             found.map(|it| it.map(|(_, why)| why)),
         );
-        Outcome { trace, ..judged(name, found) }
+        Outcome { trace, ..Outcome::of_search(name, found) }
     };
     [("traces", ended)].into_iter().chain(deadlocks.then_some(("deadlocks", refusal))).map(outcome).collect()
-}
-
-/// The outcome of a search for a difference.
-fn judged(name: &str, found: Result<Option<Explanation>, Stop>) -> Outcome {
-    let (verdict, explanation, reason) = match found {
-        Ok(None) => (Verdict::Holds, None, None),
-        Ok(difference) => (Verdict::Fails, difference, None),
-        Err(stop) => (Verdict::Unknown, None, Some(stop.to_string())),
-    };
-    Outcome {
-        name: name.into(),
-        verdict: Some(verdict),
-        engine: "interpreter".into(),
-        explanation,
-        reason,
-        ..Outcome::default()
-    }
-}
-
-pub(crate) fn finding(part: String, finding: String) -> Explanation {
-    Explanation { part, finding, ..Explanation::default() }
 }
 
 struct Product<'a> {
@@ -217,7 +192,7 @@ impl Product<'_> {
                 let part = self.detailed.net.name().to_string();
                 *refusal = Some((
                     way_to(next, |node| pairs[node]),
-                    finding(part, format!("can refuse {missing}, where `{name}` goes on")),
+                    Explanation::new(part, format!("can refuse {missing}, where `{name}` goes on")),
                 ));
             }
             for edge in edges.iter() {
@@ -236,7 +211,7 @@ impl Product<'_> {
                     };
                     return Ok(Some((
                         [way_to(next, |node| pairs[node]), vec![edge.turn]].concat(),
-                        finding(part, wrong),
+                        Explanation::new(part, wrong),
                     )));
                 }
                 edge.to

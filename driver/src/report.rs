@@ -1,6 +1,7 @@
 //! The report as plain data. This is the JSON format, and all other formats are rendered from it.
 
 use indexmap::IndexMap;
+use pnc_core::Stop;
 use pnc_source::{Diagnostic, Sources, Span};
 use serde::{Deserialize, Serialize};
 
@@ -104,7 +105,8 @@ impl Listing {
         let shown = items.by_ref().take(most).map(show).collect();
         Listing { items: shown, more: items.count(), cut_short: None }
     }
-    pub(crate) fn ended_by(self, end: Result<(), pnc_core::Stop>) -> Listing {
+
+    pub(crate) fn ended_by(self, end: Result<(), Stop>) -> Listing {
         Listing { cut_short: end.err().map(|stop| stop.to_string()), ..self }
     }
 }
@@ -294,6 +296,31 @@ impl Problem {
             location: Location::of(sources, diagnostic.span).unwrap_or_default(),
             instances: diagnostic.chain.iter().map(placed).collect(),
         }
+    }
+}
+
+impl Outcome {
+    /// That of the interpreter's search for something wrong.
+    pub(crate) fn of_search(name: &str, found: Result<Option<Explanation>, Stop>) -> Outcome {
+        let (verdict, explanation, reason) = match found {
+            Ok(None) => (Verdict::Holds, None, None),
+            Ok(wrong) => (Verdict::Fails, wrong, None),
+            Err(stop) => (Verdict::Unknown, None, Some(stop.to_string())),
+        };
+        Outcome {
+            name: name.into(),
+            verdict: Some(verdict),
+            engine: "interpreter".into(),
+            explanation,
+            reason,
+            ..Outcome::default()
+        }
+    }
+}
+
+impl Explanation {
+    pub(crate) fn new(part: String, finding: String) -> Explanation {
+        Explanation { part, finding, ..Explanation::default() }
     }
 }
 

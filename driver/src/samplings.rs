@@ -7,7 +7,6 @@ use pnc_core::{Control, Stop};
 use pnc_net::{Evaluator, Expr, Function, Op, Rounding, Type, Value};
 use pnc_source::{Code, Diagnostic, Span};
 
-use crate::refines::finding;
 use crate::report::Explanation;
 
 const MAX_ROWS: u64 = 10_000_000;
@@ -72,7 +71,7 @@ fn difference(
             function.parameters.iter().zip(arguments).map(|((_, ty), it)| ty.show(it)).join(", ")
         )
     };
-    let wrong = |wrong: String| Ok(Some(finding(call(fine, arguments), wrong)));
+    let wrong = |wrong: String| Ok(Some(Explanation::new(call(fine, arguments), wrong)));
     let around = arguments.iter().zip(fine.parameters.iter().zip(&coarse.parameters)).map(
         |(value, ((_, from), (_, to)))| {
             [Rounding::Down, Rounding::Up]

@@ -107,7 +107,7 @@ impl Drafts<'_> {
     ) -> Result<(), Diagnostic> {
         let tree = self.tree;
         let refusal = |reason: String| {
-            let name = tree.path(&tree.label_origin(target));
+            let name = tree.label_name(target);
             Diagnostic::new(Code::Expansion, span, format!("`{name}` cannot be expanded: {reason}"))
         };
         let Some(mut input) = self.whole(target) else {

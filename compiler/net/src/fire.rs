@@ -34,6 +34,7 @@ impl Firing {
     pub fn named(transition: TransitionId, binding: Binding) -> Firing {
         Firing { transition, binding, outcome: Outcome::Changes(Change::default()) }
     }
+
     pub fn change(&self) -> Option<&Change> {
         if let Outcome::Changes(change) = &self.outcome { Some(change) } else { None }
     }

@@ -307,19 +307,15 @@ impl<'db> Elaborator<'db> {
             .filter(|_| !self.work.outline)
             .map(|initial| self.marking(scope, initial, &ty))
             .unwrap_or_default();
+        Entity::Place(self.new_place(OwnPlace { name, span, ty, initial, is_variable: false }))
+    }
+
+    pub(super) fn new_place(&mut self, own: OwnPlace) -> PlaceRef {
         let places = &mut self.work.module.places;
-        places.push(PlaceSlot::Own(OwnPlace {
-            name: name.clone(),
-            span,
-            ty: ty.clone(),
-            initial,
-            is_variable: false,
-        }));
-        Entity::Place(PlaceRef {
-            reach: Reach { through: Path::new(), slot: PlaceId::at(places.len() - 1) },
-            name,
-            ty,
-        })
+        let reach = Reach { through: Path::new(), slot: PlaceId::at(places.len()) };
+        let declared = PlaceRef { reach, name: own.name.clone(), ty: own.ty.clone() };
+        places.push(PlaceSlot::Own(own));
+        declared
     }
 
     pub(super) fn transition_parameters(

@@ -4,9 +4,9 @@
 //! as any other node.
 
 use itertools::Itertools;
+use pnc_assemble::OwnPlace;
 use pnc_assemble::components::{Link, Role, read_variable};
-use pnc_assemble::{OwnPlace, Path, PlaceSlot, Reach};
-use pnc_net::{Bag, Expr, Name, Op, Origin, PlaceId, Property, PropertyKind, Type};
+use pnc_net::{Bag, Expr, Name, Op, Origin, Property, PropertyKind, Type};
 use pnc_source::{Code, Diagnostic, Span};
 use pnc_syntax::ast::{self, ServiceKind};
 
@@ -51,16 +51,7 @@ impl<'db> Elaborator<'db> {
     }
 
     pub(super) fn new_component_variable(&mut self, name: &ast::Name, ty: Type, initial: Bag) -> PlaceRef {
-        let (places, span) = (&mut self.work.module.places, name.span);
-        places.push(PlaceSlot::Own(OwnPlace {
-            name: name.text.clone(),
-            span,
-            ty: ty.clone(),
-            initial,
-            is_variable: true,
-        }));
-        let reach = Reach { through: Path::new(), slot: PlaceId::at(places.len() - 1) };
-        PlaceRef { reach, name: name.text.clone(), ty }
+        self.new_place(OwnPlace { name: name.text.clone(), span: name.span, ty, initial, is_variable: true })
     }
 
     /// The marking of a variable's place.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pnc_net::{Breach, Expr, LabelId, Name, Origin, PlaceId, Type, VarId};
+use pnc_net::{Breach, Expr, LabelId, Name, Op, Origin, PlaceId, Type, VarId};
 use pnc_source::{Span, index_type};
 
 index_type!(pub(super) NodeId);
@@ -90,6 +90,17 @@ pub(super) enum Meeting {
     Receive(LabelId),
     /// With the slot that gets the transition's last parameter.
     Fire(LabelId, Option<VarId>),
+}
+
+impl Slot {
+    /// A value as it is stored here. The span is that of the fault, should it not fit.
+    pub fn fitted(&self, value: Expr, span: Span) -> Expr {
+        if *value.ty() == self.ty {
+            value
+        } else {
+            Expr::new(Op::Fit(None), vec![value], self.ty.clone(), span)
+        }
+    }
 }
 
 impl Instruction {

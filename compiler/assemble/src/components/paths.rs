@@ -209,17 +209,13 @@ impl Finder<'_> {
             }
             Instruction::Select => return self.select(walk, at, node),
             Instruction::Assign(slot, value) | Instruction::Copy(slot, value) => {
-                let (ty, value) = (&self.graph.slot(*slot).ty, walk.value(value));
-                let fitted = if value.ty() == ty {
-                    value
-                } else {
-                    Expr::new(Op::Fit(None), vec![value], ty.clone(), node.span)
-                };
+                let own = self.graph.slot(*slot);
+                let fitted = own.fitted(walk.value(value), node.span);
                 let is_plain = fitted.value().is_some() || fitted.as_variable().is_some();
                 let stored = if is_plain {
                     fitted.clone()
                 } else {
-                    walk.add("".into(), ty, Definition::Let(fitted.clone()))
+                    walk.add("".into(), &own.ty, Definition::Let(fitted.clone()))
                 };
                 walk.defined.extend(
                     (!never_faults(&fitted)).then(|| Expr::logic(Op::Eq, [stored.clone(), stored.clone()])),

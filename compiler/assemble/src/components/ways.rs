@@ -359,11 +359,7 @@ impl Walker<'_> {
 
     fn store(&self, way: &mut Way, slot: VarId, value: Expr) {
         let (own, span) = (self.graph.slot(slot), value.span());
-        let fitted = if *value.ty() == own.ty {
-            value
-        } else {
-            Expr::new(Op::Fit(None), vec![value], own.ty.clone(), span)
-        };
+        let fitted = own.fitted(value, span);
         way.marks.may_fault |= !never_faults(&fitted);
         if own.variable.is_some_and(|variable| self.sight.is_noticed(variable)) {
             way.marks.notice();

@@ -102,21 +102,31 @@ impl Routine {
     pub(crate) fn exprs(&self, visit: &mut impl FnMut(&Expr)) {
         self.pre.iter().chain(&self.post).for_each(|clause| visit(&clause.condition));
         self.locals.iter().for_each(|local| visit(&local.expr()));
-        Statement::visit_all(&mut self.body.clone(), &mut |statement| match &statement.action {
-            Action::Assign(_, expr)
-            | Action::Choose(_, Some(expr))
-            | Action::Return(Some(expr))
-            | Action::If(expr, ..) => visit(expr),
-            Action::Assert(clause) => visit(&clause.condition),
-            Action::Call { arguments, .. } => arguments.iter().for_each(&mut *visit),
-            Action::Select(arms) => arms.iter().for_each(|arm| visit(&arm.guard)),
-            Action::Automaton(states) => states.iter().flatten().for_each(|arm| visit(&arm.guard)),
-            _ => {}
-        });
+        Statement::exprs(&self.body, visit);
     }
 }
 
 impl Statement {
+    fn exprs(statements: &[Statement], visit: &mut impl FnMut(&Expr)) {
+        for statement in statements {
+            let (exprs, blocks): (Vec<&Expr>, Vec<&Vec<Statement>>) = match &statement.action {
+                Action::Assign(_, expr) => (vec![expr], vec![]),
+                Action::Choose(_, expr) | Action::Return(expr) => (expr.iter().collect(), vec![]),
+                Action::Assert(clause) => (vec![&clause.condition], vec![]),
+                Action::Call { arguments, .. } => (arguments.iter().collect(), vec![]),
+                Action::If(condition, then, otherwise) => (vec![condition], vec![then, otherwise]),
+                Action::Loop(body) | Action::Atomic(body) => (vec![], vec![body]),
+                Action::Select(arms) => arms.iter().map(|arm| (&arm.guard, &arm.body)).unzip(),
+                Action::Automaton(states) => {
+                    states.iter().flatten().map(|arm| (&arm.guard, &arm.body)).unzip()
+                }
+                Action::Break | Action::Goto(_) => continue,
+            };
+            exprs.into_iter().for_each(&mut *visit);
+            blocks.into_iter().for_each(|block| pnc_net::deep(|| Statement::exprs(block, visit)));
+        }
+    }
+
     /// Visits these statements and all those inside them.
     pub fn visit_all(statements: &mut [Statement], visit: &mut impl FnMut(&mut Statement)) {
         for statement in statements {

@@ -32,7 +32,7 @@ pub struct Routine {
 #[derive(Clone, Debug)]
 pub struct Local {
     pub id: VarId,
-    /// Empty for the result of a call.
+    /// For the result of a call, the call as it is written.
     pub name: Name,
     pub ty: Type,
     pub span: Span,

@@ -85,20 +85,20 @@ fn list(run: &Run) -> String {
         };
         vec![plain(title(outcome)), cell(outcome), (FAINT, outcome.reason.clone().unwrap_or(method))]
     };
-    table(
-        &run.results
-            .iter()
-            .map(row)
-            .chain(run.reason.iter().map(|reason| vec![(DOUBTFUL, reason.clone())]))
-            .collect_vec(),
-    )
+    table(&run.results.iter().chain(&not_begun(run)).map(row).collect_vec())
+}
+
+/// Stands for the results of a run that ended before it could list them.
+fn not_begun(run: &Run) -> Option<Outcome> {
+    let (name, reason) = ("everything".into(), Some(run.reason.clone()?));
+    Some(Outcome { name, verdict: Some(Verdict::Unknown), reason, ..Outcome::default() })
 }
 
 fn overview(runs: &[Run]) -> String {
     let titles = runs.iter().flat_map(|run| &run.results).map(title).unique().collect_vec();
     if runs[0].varied.is_empty() {
         return list(&runs[0]);
-    } else if titles.len() > MOST_COLUMNS {
+    } else if titles.is_empty() || titles.len() > MOST_COLUMNS {
         return runs
             .iter()
             .map(|run| format!("  {}\n{}", styled(STRONG, &variation(run)), list(run)))
@@ -196,7 +196,8 @@ pub fn lines(report: &Report) -> String {
         };
         short_line(run, outcome.source.as_ref(), severity, &format!("{} {finding}", title(outcome)))
     };
-    report.runs.iter().flat_map(|run| run.results.iter().map(move |outcome| line(run, outcome))).collect()
+    let of_run = |run: &Run| run.results.iter().chain(&not_begun(run)).map(|it| line(run, it)).join("");
+    report.runs.iter().map(of_run).collect()
 }
 
 pub fn counts(report: &Report, with_classes: bool) -> String {

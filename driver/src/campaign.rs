@@ -10,7 +10,7 @@ use pnc_portfolio::{Options, Query, Verdict};
 use crate::report::{self, Problem, Report};
 use crate::tell::Teller;
 use crate::vacuity::Doubts;
-use crate::{Loaded, properties};
+use crate::{Loaded, properties, races};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Job {
@@ -105,7 +105,7 @@ impl Campaign {
                 scenario: pair.title.clone(),
                 ..report::Run::default()
             };
-            self.report().runs = vec![report::Run { reason: Some(NOT_STARTED.into()), ..run.clone() }];
+            self.report().runs = vec![report::Run { results: pair.undecided(NOT_STARTED), ..run.clone() }];
             let results = pair.compare(&loaded.sources, &Control::new(&self.resources, 1));
             self.report().runs = vec![report::Run { results, ..run }];
             return;
@@ -169,6 +169,12 @@ impl Campaign {
         }
     }
 
+    /// Lists the results before the work on them starts, since it may be abandoned at any moment.
+    fn begin(&self, subject: usize, undecided: Vec<report::Outcome>) {
+        let run = &mut self.report().runs[subject];
+        (run.results, run.reason) = (undecided, None);
+    }
+
     /// Gives the queries that ran out of time or memory.
     fn decide(
         &self,
@@ -188,18 +194,16 @@ impl Campaign {
         }
         let teller = Teller { net: &net, sources: &loaded.sources };
         if job == Job::Races {
-            crate::races::races(&teller, control, |outcome| {
-                self.report().runs[subject].results.push(outcome)
+            self.begin(subject, races::undecided(&teller, NOT_STARTED));
+            races::races(&teller, control, |position, outcome| {
+                self.report().runs[subject].results[position] = outcome
             });
-            self.report().runs[subject].reason = None;
             return Vec::new();
         }
         let properties =
             if job == Job::Verify { properties::chosen(&net, &loaded.request) } else { Vec::new() };
         if only.is_none() && job == Job::Verify {
-            let run = &mut self.report().runs[subject];
-            (run.results, run.reason) =
-                (properties.iter().map(|property| teller.undecided(property, NOT_STARTED)).collect(), None);
+            self.begin(subject, properties.iter().map(|it| teller.undecided(it, NOT_STARTED)).collect());
         }
         let numbers =
             only.map_or_else(|| (0..properties.len() + job.counts().len()).collect(), <[usize]>::to_vec);

@@ -52,10 +52,17 @@ struct Hunt<'a, 'b> {
     both_write: HashMap<(usize, PlaceId, PlaceId), Vec<Ending>>,
 }
 
-pub(crate) fn races(teller: &Teller, control: &Control, mut report: impl FnMut(Outcome)) {
+/// What stands for each variable until it is decided.
+pub(crate) fn undecided(teller: &Teller, reason: &str) -> Vec<Outcome> {
+    let variables = teller.net.narration.iter().flat_map(|narration| &narration.variables);
+    variables.map(|&variable| outcome(teller, variable, Err(Stop::beyond(reason)))).collect()
+}
+
+/// Reports each outcome with its position among the [`undecided`] ones.
+pub(crate) fn races(teller: &Teller, control: &Control, mut report: impl FnMut(usize, Outcome)) {
     let (net, Some(narration)) = (teller.net, &teller.net.narration) else { return };
     let mut explored = Explored::new(net, control, |firing| firing.transition);
-    for &variable in &narration.variables {
+    for (position, &variable) in narration.variables.iter().enumerate() {
         let start = std::time::Instant::now();
         let is_write = &net.transition_ids().map(|it| is_write(net, narration, it, variable)).collect_vec();
         let writers = writers(net, narration, is_write);
@@ -74,7 +81,7 @@ pub(crate) fn races(teller: &Teller, control: &Control, mut report: impl FnMut(O
                 Some(Err(stop)) => outcome(teller, variable, Err(stop)),
             }
         };
-        report(Outcome { seconds: start.elapsed().as_secs_f64(), ..told });
+        report(position, Outcome { seconds: start.elapsed().as_secs_f64(), ..told });
     }
 }
 

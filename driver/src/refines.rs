@@ -79,12 +79,26 @@ impl Pair {
         mismatch.map_or(Ok(Pair { title, deadlocks: comparison.deadlocks, sides }), |error| Err(vec![error]))
     }
 
+    /// Those of its outcomes, in order.
+    fn names(&self) -> &'static [&'static str] {
+        match self.sides {
+            Sides::Modules(_) if self.deadlocks => &["traces", "deadlocks"],
+            Sides::Modules(_) => &["traces"],
+            Sides::Functions(_) => &["samples"],
+        }
+    }
+
+    /// What stands for the outcomes until they are decided.
+    pub fn undecided(&self, reason: &str) -> Vec<Outcome> {
+        self.names().iter().map(|name| Outcome::of_search(name, Err(Stop::beyond(reason)))).collect()
+    }
+
     pub fn compare(&self, sources: &Sources, control: &Control) -> Vec<Outcome> {
         let start = std::time::Instant::now();
         let outcomes = match &self.sides {
-            Sides::Modules(nets) => modules(sources, nets, self.deadlocks, control),
+            Sides::Modules(nets) => modules(sources, nets, self, control),
             Sides::Functions([fine, coarse]) => {
-                vec![Outcome::of_search("samples", crate::samplings::compare(fine, coarse, control))]
+                vec![Outcome::of_search(self.names()[0], crate::samplings::compare(fine, coarse, control))]
             }
         };
         outcomes
@@ -142,7 +156,7 @@ fn mismatch(nets: &[Net; 2]) -> Option<Diagnostic> {
     Some(error.label(other.origin.span, "the other one"))
 }
 
-fn modules(sources: &Sources, nets: &[Net; 2], deadlocks: bool, control: &Control) -> Vec<Outcome> {
+fn modules(sources: &Sources, nets: &[Net; 2], pair: &Pair, control: &Control) -> Vec<Outcome> {
     let [detailed, abstracted] = nets.each_ref().map(|net| {
         let mut explored = Explored::new(net, control, move |firing| action(net, firing));
         explored.ends_at_breach = true;
@@ -150,7 +164,7 @@ fn modules(sources: &Sources, nets: &[Net; 2], deadlocks: bool, control: &Contro
     });
     let mut product = Product { detailed, abstracted, sets: IndexSet::new(), successors: HashMap::new() };
     let mut refusal = None;
-    let ended = product.search(deadlocks.then_some(&mut refusal));
+    let ended = product.search(pair.deadlocks.then_some(&mut refusal));
     // A search that ended early has not seen every deadlock.
     let refusal = match (&ended, refusal) {
         (_, Some(refusal)) => Ok(Some(refusal)),
@@ -166,7 +180,7 @@ fn modules(sources: &Sources, nets: &[Net; 2], deadlocks: bool, control: &Contro
         );
         Outcome { trace, ..Outcome::of_search(name, found) }
     };
-    [("traces", ended)].into_iter().chain(deadlocks.then_some(("deadlocks", refusal))).map(outcome).collect()
+    pair.names().iter().copied().zip([ended, refusal]).map(outcome).collect()
 }
 
 struct Product<'a> {

@@ -1,5 +1,6 @@
 //! Components through the real command: what traces say, and what the examples come to.
 
+mod abandoned;
 mod cases;
 mod races;
 mod random;

@@ -43,13 +43,29 @@ pub(crate) fn preserve_initial(group: &mut Group, place: &Place) {
 }
 
 /// The items of an array that is a key would have to move within the key.
-pub(crate) fn pin_nested_keys(group: &mut Group, ty: &Type) {
+fn pin_nested_keys(group: &mut Group, ty: &Type) {
     if let Type::Array(key, _) = ty
         && key.contains_type(&|part| matches!(part, Type::Array(..)))
     {
         group.pin_all(key);
     }
     ty.parts().into_iter().for_each(|part| pin_nested_keys(group, part));
+}
+
+/// What is left of a group by the types of all places, and by the initial tokens of some.
+pub(crate) fn left_by_places<'n>(
+    mut group: Group,
+    net: &Net,
+    some: impl Iterator<Item = &'n Place>,
+) -> Group {
+    net.places.iter().for_each(|place| pin_nested_keys(&mut group, &place.ty));
+    some.for_each(|place| preserve_initial(&mut group, place));
+    group
+}
+
+/// The places that have a flag of this value.
+pub(crate) fn places_with<'n>(net: &'n Net, flags: &[bool], value: bool) -> impl Iterator<Item = &'n Place> {
+    net.places.iter().zip(flags).filter(move |(_, flag)| **flag == value).map(|(place, _)| place)
 }
 
 /// The ways to fold a net's arrays of instances, for these questions and those that name no other labels.
@@ -128,29 +144,21 @@ impl View {
     fn of(net: &Arc<Net>, folding: Option<Arc<Folding>>, few: usize) -> View {
         let mut invariance = Invariance::new(net, Group::of_all(net.places.iter().map(|place| &place.ty)));
         net.transitions.iter().for_each(|transition| invariance.rule(&transition.rule));
-        let mut of_rules = invariance.group;
-        let constant = if of_rules.is_trivial() { Vec::new() } else { net.constant_places() };
-        for (place, &is_constant) in net.places.iter().zip(&constant) {
-            pin_nested_keys(&mut of_rules, &place.ty);
-            if is_constant {
-                preserve_initial(&mut of_rules, place);
-            }
-        }
-        let mut of_start = of_rules.clone();
-        let changing = || net.places.iter().zip(&constant).filter(|(_, constant)| !**constant);
-        changing().for_each(|(place, _)| preserve_initial(&mut of_start, place));
+        let constant = if invariance.group.is_trivial() { Vec::new() } else { net.constant_places() };
+        let changing = || places_with(net, &constant, false);
+        let of_rules = left_by_places(invariance.group, net, places_with(net, &constant, true));
+        let of_start = left_by_places(of_rules.clone(), net, changing());
         // Abridged twins are told apart by the order in which a token or a binding has them.
         let variables = net.transitions.iter().flat_map(|it| &it.rule.variables).map(|variable| &variable.ty);
         let has_sequences = changing()
-            .map(|(place, _)| &place.ty)
+            .map(|place| &place.ty)
             .chain(variables.filter(|ty| !of_rules.moving_in(ty).is_empty()))
             .all(|ty| Shape::of_sequence(ty, &of_rules).is_some());
         let visions = of_start.classes.iter().map(|freedom| {
             let is_large = freedom.blocks().iter().any(|block| block.len() > few);
             (is_large && has_sequences).then(|| Vision::of(net, freedom))?
         });
-        let in_states =
-            changing().flat_map(|(place, _)| of_rules.moving_in(&place.ty)).unique().collect_vec();
+        let in_states = changing().flat_map(|place| of_rules.moving_in(&place.ty)).unique().collect_vec();
         let idle = (0..of_rules.classes.len()).filter(|class| !in_states.contains(class)).collect();
         View { net: net.clone(), folding, visions: visions.collect(), of_rules, of_start, idle, few }
     }

@@ -15,7 +15,7 @@ use crate::fold::{Folding, folded};
 use crate::group::Freedom;
 use crate::invariance::Invariance;
 use crate::roll::constant;
-use crate::symmetries::{pin_nested_keys, preserve_initial};
+use crate::symmetries::{left_by_places, places_with, preserve_initial};
 use crate::vision::ranges_freely;
 
 const MOST_CASES: u64 = 1 << 12;
@@ -168,12 +168,10 @@ fn is_broken(all: &Freedom, left: &Freedom) -> bool {
 
 /// The permutations that the initial marking leaves.
 fn of_start(net: &Net, constant: &[bool]) -> Group {
-    let changing = || net.places.iter().zip(constant).filter(|(_, constant)| !**constant).map(|it| it.0);
+    let changing = || places_with(net, constant, false);
     let mut group = Group::of_all(changing().map(|place| &place.ty));
     group.classes.iter_mut().for_each(|freedom| freedom.turn = freedom.size());
-    net.places.iter().for_each(|place| pin_nested_keys(&mut group, &place.ty));
-    changing().for_each(|place| preserve_initial(&mut group, place));
-    group
+    left_by_places(group, net, changing())
 }
 
 /// For each class, what the transitions that do not break it leave, if those are most and that pays.

@@ -98,12 +98,10 @@ fn refutes_only_the_unreachable(text: &str) -> Result<Tried, String> {
         let question = Question::Reach(condition.clone());
         let board = Board::new(IndexMap::from([(question.clone(), Need::Required)]), |_, _| {});
         let control = control(1).for_at_most(std::time::Duration::from_millis(100));
-        // Blurred states need not end where those of the net do.
-        drop(
-            symmetries
-                .reduction(&question)
-                .refute(&[GoalId(0)], &Task { board: &board, control, engine: "" }),
-        );
+        if let Some(refuter) = symmetries.reduction(&question).refuter(&[GoalId(0)], &board) {
+            // Blurred states need not end where those of the net do.
+            drop(refuter.refute(&Task { board: &board, control, engine: "" }));
+        }
         if let Some(answer) = board.answer(GoalId(0)) {
             let is_unreachable =
                 graph.values(&condition).is_ok_and(|all| all.iter().all(|it| *it == Some(false.into())));

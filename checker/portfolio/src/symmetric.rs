@@ -9,7 +9,7 @@ use itertools::Itertools;
 use pnc_core::{Answer, Finding, GoalId, Question, Stop, Task};
 use pnc_explicit::Searched;
 use pnc_net::{Expr, Net, Op, Type};
-use pnc_symmetry::{FEW_TWINS, PartialReduction, PartialSymmetries, Reduction, Symmetries};
+use pnc_symmetry::{FEW_TWINS, PartialReduction, PartialSymmetries, Reduction, Refuter, Symmetries};
 
 use crate::runs::Runs;
 use crate::slices::Slices;
@@ -22,12 +22,11 @@ const VAST_BITS: f64 = 272.0;
 /// A search starts anew in each slice, so they grow fast.
 const SLICES: Slices = Slices { first: Duration::from_millis(200), growth: 8 };
 
-#[derive(Clone)]
 struct Search {
     reduction: Reduction,
     is_about_runs: bool,
-    /// Whether it only tries to refute its goals, on states that forget how large a crowd is.
-    is_blurred: bool,
+    /// With one, it only tries to refute its goals, on states that forget how large a crowd is.
+    refuter: Option<Refuter>,
     goals: Vec<GoalId>,
 }
 
@@ -176,7 +175,7 @@ fn plan<'q>(
         match searches.iter_mut().find(is_same) {
             Some(search) => search.goals.push(goal),
             None if has_room && task.board.is_required(goal) && chosen(question, &reduction) => {
-                searches.push(Search { reduction, is_about_runs, is_blurred: false, goals: vec![goal] })
+                searches.push(Search { reduction, is_about_runs, refuter: None, goals: vec![goal] })
             }
             None if *question != Question::Classes => others.push((goal, reduction, is_about_runs)),
             None => {}
@@ -191,22 +190,20 @@ fn plan<'q>(
         };
         searches.iter_mut().find(serves).into_iter().for_each(|search| search.goals.push(goal));
     }
-    let required = |search: &Search| {
-        search.goals.iter().copied().filter(|&goal| task.board.is_required(goal)).collect_vec()
+    let blurred = |Search { reduction, goals, .. }: &Search| {
+        let goals = goals.iter().copied().filter(|&goal| task.board.is_required(goal)).collect_vec();
+        let refuter = Some(reduction.refuter(&goals, task.board)?);
+        Some(Search { reduction: reduction.clone(), is_about_runs: false, refuter, goals })
     };
-    let may_refute = |search: &&Search| {
-        search.reduction.may_refute(required(search).into_iter().map(|goal| task.board.question(goal)))
-    };
-    let blurred = |search: &Search| Search { is_blurred: true, goals: required(search), ..search.clone() };
-    searches.extend(searches.iter().filter(may_refute).map(blurred).collect_vec());
+    searches.extend(searches.iter().filter_map(blurred).collect_vec());
     Ok(searches)
 }
 
 impl Search {
     fn run(&self, net: &Net, task: &Task) -> Result<(), Stop> {
         let goals = self.goals.iter().copied().filter(|&goal| task.board.is_open(goal));
-        if self.is_blurred {
-            return self.reduction.refute(&self.goals, task);
+        if let Some(refuter) = &self.refuter {
+            return refuter.refute(task);
         } else if !self.is_about_runs {
             let searched = Searched::of(task, goals);
             return self.reduction.explore(&searched.probes(), false, &task.control, |mut model| {

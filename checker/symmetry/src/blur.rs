@@ -53,6 +53,13 @@ pub(crate) fn sharpenings(points: &Points, twins: &Twins, mut weights: Weights) 
     all
 }
 
+/// A search of blurred states that has a chance with some goals.
+pub struct Refuter {
+    reduction: Reduction,
+    /// Each goal with a sharp condition that is reached if it is.
+    asked: Vec<(GoalId, Question)>,
+}
+
 impl Reduction {
     /// Whether it counts tokens that an abridged state may leave out.
     fn is_tally(&self, expr: &Expr) -> bool {
@@ -103,33 +110,35 @@ impl Reduction {
         weakened.filter(|weakened| !weakened.is_true())
     }
 
-    /// Whether [`Reduction::refute`] has a chance with one of these.
-    pub fn may_refute<'q>(&self, mut questions: impl Iterator<Item = &'q Question>) -> bool {
+    /// None if the net can tell large numbers of twins apart, or if none of the goals could be refuted.
+    pub fn refuter(&self, goals: &[GoalId], board: &Board) -> Option<Refuter> {
         let mut is_sharp = self.visions.iter().any(Option::is_some);
         for transition in self.net.transitions.iter() {
             transition.rule.exprs(&mut |expr| is_sharp = is_sharp && self.is_sharp(expr));
         }
-        is_sharp && questions.any(|question| self.blurred(question).is_some())
+        let blurred = |&goal: &GoalId| Some((goal, Question::Reach(self.blurred(board.question(goal))?)));
+        let asked = is_sharp.then(|| goals.iter().filter_map(blurred).collect_vec())?;
+        (!asked.is_empty()).then(|| Refuter { reduction: self.clone(), asked })
     }
+}
 
+impl Refuter {
     /// Settles those of its goals that cannot be reached for any large numbers of twins.
-    pub fn refute(&self, goals: &[GoalId], task: &Task) -> Result<(), Stop> {
-        let open = goals.iter().copied().filter(|&goal| task.board.is_open(goal));
-        let asked = open
-            .filter_map(|goal| Some((goal, Question::Reach(self.blurred(task.board.question(goal))?))))
-            .collect_vec();
-        let questions: IndexMap<_, _> = asked.iter().map(|(_, it)| (it.clone(), Need::Required)).collect();
-        if !self.may_refute(asked.iter().map(|(goal, _)| task.board.question(*goal))) {
+    pub fn refute(&self, task: &Task) -> Result<(), Stop> {
+        let asked = self.asked.iter().filter(|(goal, _)| task.board.is_open(*goal)).collect_vec();
+        if asked.is_empty() {
             return Ok(());
         }
+        let questions: IndexMap<_, _> = asked.iter().map(|(_, it)| (it.clone(), Need::Required)).collect();
         let mut board = Board::new(questions, |_, _| {});
         board.wants_witnesses = false;
         let own = Task { board: &board, control: task.control.clone(), engine: task.engine };
         let searched = Searched::open_on(&own);
-        let result = self.explore_folded(&searched.probes(), false, true, &task.control, |mut model| {
-            pnc_explicit::search(&mut model, &searched, &own)
-        });
-        for (goal, question) in &asked {
+        let result =
+            self.reduction.explore_folded(&searched.probes(), false, true, &task.control, |mut model| {
+                pnc_explicit::search(&mut model, &searched, &own)
+            });
+        for (goal, question) in asked {
             if board.answer_to(question).is_some_and(|answer| answer.finding == Finding::Truth(false)) {
                 task.settle(*goal, Finding::Truth(false), None);
             }

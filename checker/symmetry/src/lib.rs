@@ -34,6 +34,7 @@ mod symmetries;
 mod table;
 mod vision;
 
+pub use blur::Refuter;
 use group::Group;
 pub use likeness::Likeness;
 pub use partial::{PartialReduction, PartialSymmetries};

@@ -22,6 +22,8 @@ use crate::unfolded::{Purpose, Unfolded};
 /// A net with fewer bindings is soon unfolded, and then has better engines.
 const MANY_BINDINGS: u64 = 1 << 18;
 const ROUNDS: u64 = 8;
+/// So many of the first rounds treat all transitions alike.
+const UNIFORM_ROUNDS: u64 = 4;
 const PATIENCE: Duration = Duration::from_millis(500);
 /// The tokens that are tried to tell whether a transition is enabled, before the end of a walk.
 const FEW_TRIES: u64 = 16;
@@ -134,9 +136,8 @@ pub(crate) fn decide(net: &Net, task: &Task) -> Result<(), Stop> {
         tokens: net.places.iter().map(|place| place.initial.iter().count() as u64).sum::<u64>() + FEW_TRIES,
         random: fastrand::Rng::with_seed(task.board.seed),
     };
-    let is_open = |aim: &&Aim| exact.goal_of(aim.id).is_some() && judge.is_open(aim.id);
     player.play(vec![0; net.transitions.len()], 0, &places)?;
-    for aim in exact.problem.aims.iter().filter(is_open) {
+    for aim in open_aims(&judge) {
         narrow(&judge, aim, judge.best(aim.id), &task.control.for_at_most(PATIENCE))?;
     }
     for round in 0..ROUNDS {
@@ -152,11 +153,17 @@ pub(crate) fn decide(net: &Net, task: &Task) -> Result<(), Stop> {
                 player.play(plan, round, &places)?;
             }
         }
-        if (round > 0 || !has_same_transitions) && exact.problem.aims.iter().any(|aim| is_open(&aim)) {
+        if (round > 0 || !has_same_transitions) && open_aims(&judge).next().is_some() {
             player.play(vec![u64::MAX; net.transitions.len()], round, &places)?;
         }
     }
     Ok(())
+}
+
+/// The aims of the goals that still wait for an answer.
+fn open_aims<'j>(judge: &'j Judge) -> impl Iterator<Item = &'j Aim> {
+    let is_open = |aim: &&Aim| judge.unfolded.goal_of(aim.id).is_some() && judge.is_open(aim.id);
+    judge.unfolded.problem.aims.iter().filter(is_open)
 }
 
 /// The firings that reach an aim in the skeleton, or its highest score.
@@ -187,9 +194,10 @@ impl Player<'_, '_, '_> {
     fn play(&mut self, mut plan: Plan, round: u64, places: &[PlaceId]) -> Result<(), Stop> {
         let task = self.judge.task.clone();
         let (mut game, mut moves, mut steps) = (self.rules.game(&task.control), Vec::new(), 0);
-        // The first rounds treat all transitions alike.
-        let mut burst = || [1, u64::MAX][if round < 4 { round as usize % 2 } else { self.random.usize(..2) }];
-        let turn = |transition| Turn { transition, burst: burst(), sleeps_until: 0 };
+        let mut is_hasty =
+            || if round < UNIFORM_ROUNDS { round % 2 == 1 } else { self.random.usize(..2) == 1 };
+        let turn =
+            |transition| Turn { transition, burst: if is_hasty() { u64::MAX } else { 1 }, sleeps_until: 0 };
         let mut turns = self.net.transition_ids().map(turn).collect_vec();
         self.random.shuffle(&mut turns);
         let (most_steps, mut next_look, mut is_stuck) = (STEPS_PER_TOKEN * self.tokens, 1, false);
@@ -237,8 +245,7 @@ impl Player<'_, '_, '_> {
     ) -> Result<(), Stop> {
         let Judge { unfolded, task, .. } = &self.judge;
         task.poll()?;
-        let is_open = |aim: &&Aim| unfolded.goal_of(aim.id).is_some() && self.judge.is_open(aim.id);
-        let aims = unfolded.problem.aims.iter().filter(is_open).collect_vec();
+        let aims = open_aims(&self.judge).collect_vec();
         let mut counts = game
             .totals
             .iter()

@@ -86,15 +86,18 @@ pub(crate) fn run(net: &Arc<Net>, board: &Board, options: Options, control: &Con
             board.is_required(goal) && matches!(question, Question::Run(_)) == of_runs
         })
     };
+    // That a specialised engine does not serve is no news, unless it was asked for.
+    let news_of = |engine, ended| match ended {
+        Err(Stop::Beyond(_)) if options.engine != engine => Ok(()),
+        ended => ended,
+    };
     let head_start = if uses(Engine::Symmetric) { head_start(board) } else { Duration::ZERO };
     let (lanes, unfolded) = (&Lanes::new(board, control, head_start), &OnceLock::new());
     let patience = &|| lanes.patience();
     std::thread::scope(|scope| {
         let classes = if symmetric::has_crowd(net) { CROWDS } else { CLASSES };
-        lanes.start(scope, classes, |task| match symmetric::run(net, task, options) {
-            // That the symmetry does not serve is no news.
-            Err(Stop::Beyond(_)) if options.engine != Engine::Symmetric => Ok(()),
-            ended => ended,
+        lanes.start(scope, classes, move |task| {
+            news_of(Engine::Symmetric, symmetric::run(net, task, options))
         });
         if uses(Engine::Explicit) && asks(false) {
             lanes.start(scope, STATES, |task| match symmetric::takes_all(net, task, options) {
@@ -106,18 +109,14 @@ pub(crate) fn run(net: &Arc<Net>, board: &Board, options: Options, control: &Con
             lanes.start(scope, RUNS, |task| Runs::open_on(task).search(net, task));
         }
         if (uses(Engine::Symmetric) || uses(Engine::Partial)) && asks(false) && !board.wants_shortest {
-            lanes.start(scope, PARTIAL, |task| match symmetric::run_partial(net, task, options) {
-                Err(Stop::Beyond(_)) if options.engine != Engine::Partial => Ok(()),
-                ended => ended,
+            lanes.start(scope, PARTIAL, move |task| {
+                news_of(Engine::Partial, symmetric::run_partial(net, task, options))
             });
         }
         if asks(false)
             && (options.engine == Engine::Coloured || uses(Engine::Structural) && coloured::is_large(net))
         {
-            lanes.start(scope, COLOURED, |task| match coloured::decide(net, task) {
-                Err(Stop::Beyond(_)) if options.engine != Engine::Coloured => Ok(()),
-                ended => ended,
-            });
+            lanes.start(scope, COLOURED, move |task| news_of(Engine::Coloured, coloured::decide(net, task)));
         }
         if [Engine::Diagrams, Engine::Counters, Engine::Structural].into_iter().any(uses) {
             lanes.start(scope, DIAGRAMS, move |task| {
@@ -129,10 +128,7 @@ pub(crate) fn run(net: &Arc<Net>, board: &Board, options: Options, control: &Con
                 if uses(Engine::Counters) {
                     let is_forced = options.engine == Engine::Counters;
                     lanes.start(scope, COUNTERS, move |task| {
-                        match counters::decide(unfolded, task, is_forced) {
-                            Err(Stop::Beyond(_)) if !is_forced => Ok(()),
-                            ended => ended,
-                        }
+                        news_of(Engine::Counters, counters::decide(unfolded, task, is_forced))
                     });
                 }
                 if uses(Engine::Structural) {

@@ -10,6 +10,7 @@ use pnc_core::{Answer, Board, Control, Finding, GoalId, Need, Question, Stop};
 use pnc_net::{Expr, Marking, Net, Op, State, Trace, Unplayable, Value, Witness};
 
 use crate::split::{Splitter, Tree};
+use crate::symmetric::{LazySymmetries, for_representatives};
 use crate::{Evidence, Options, Outcome, Query, Verdict};
 
 struct Item {
@@ -37,13 +38,14 @@ type Decided<'t> = (Verdict, &'t Tree);
 impl<'a> Agenda<'a> {
     pub fn new(
         net: &'a Arc<Net>,
+        symmetries: &LazySymmetries,
         queries: &[Query],
         options: Options,
         report: &'a (dyn Fn(usize, Outcome) + Sync),
     ) -> (Self, IndexMap<Question, Need>) {
         let (started, mut splitter) =
             (Instant::now(), Splitter { net, questions: Default::default(), need: Need::Required });
-        let represented = crate::symmetric::representatives(net, options);
+        let represented = |check: &Expr| for_representatives(check, symmetries, options.engine);
         let item = |query: &Query| {
             splitter.need = if matches!(query, Query::Aside(_)) { Need::Optional } else { Need::Required };
             let tree = match query {

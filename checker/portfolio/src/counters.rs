@@ -3,17 +3,21 @@
 use pnc_core::{Question, Stop, Task};
 use pnc_ground::{CellId, Referee};
 use pnc_reduce::Counted;
-use pnc_symmetry::Symmetries;
 
 use crate::judge::Judge;
 use crate::symbolic::{Asked, answer, asked, race_on};
+use crate::symmetric::LazySymmetries;
 use crate::unfolded::Unfolded;
 
 /// Unless it is forced, it runs only where the counters are fewer than the cells that they replace.
-pub(crate) fn decide(unfolded: &Unfolded, task: &Task, is_forced: bool) -> Result<(), Stop> {
+pub(crate) fn decide(
+    unfolded: &Unfolded,
+    symmetries: &LazySymmetries,
+    task: &Task,
+    is_forced: bool,
+) -> Result<(), Stop> {
     let (unfolding, other) = (&unfolded.unfolding, &unfolded.problem.ground);
-    let reduction =
-        Symmetries::of(&unfolding.net, None).with_arrays(std::iter::empty()).reduction(&Question::Count);
+    let reduction = symmetries.with_arrays(std::iter::empty()).reduction(&Question::Count);
     if !is_forced && !reduction.pays() {
         return Ok(());
     }

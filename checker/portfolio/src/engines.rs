@@ -9,6 +9,7 @@ use pnc_net::{Net, Op};
 
 use crate::lanes::{Lane, Lanes};
 use crate::runs::Runs;
+use crate::symmetric::LazySymmetries;
 use crate::unfolded::Unfolded;
 use crate::{Options, coloured, counters, diving, skeleton, structural, symbolic, symmetric};
 
@@ -72,7 +73,13 @@ fn head_start(board: &Board) -> Duration {
     Duration::from_millis(if board.wants_witnesses { 200 } else { 2 })
 }
 
-pub(crate) fn run(net: &Arc<Net>, board: &Board, options: Options, control: &Control) -> Result<(), Stop> {
+pub(crate) fn run(
+    net: &Arc<Net>,
+    symmetries: &LazySymmetries,
+    board: &Board,
+    options: Options,
+    control: &Control,
+) -> Result<(), Stop> {
     let is_about_faults =
         |question: &Question| matches!(question, Question::Reach(condition) if *condition.op() == Op::Faulty);
     if let Some((goal, _)) =
@@ -97,12 +104,14 @@ pub(crate) fn run(net: &Arc<Net>, board: &Board, options: Options, control: &Con
     std::thread::scope(|scope| {
         let classes = if symmetric::has_crowd(net) { CROWDS } else { CLASSES };
         lanes.start(scope, classes, move |task| {
-            news_of(Engine::Symmetric, symmetric::run(net, task, options))
+            news_of(Engine::Symmetric, symmetric::run(net, symmetries, task, options.engine))
         });
         if uses(Engine::Explicit) && asks(false) {
-            lanes.start(scope, STATES, |task| match symmetric::takes_all(net, task, options) {
-                true => Ok(()),
-                false => pnc_explicit::explore(net, task, PackedOptions::default()),
+            lanes.start(scope, STATES, |task| {
+                match symmetric::takes_all(net, symmetries, task, options.engine) {
+                    true => Ok(()),
+                    false => pnc_explicit::explore(net, task, PackedOptions::default()),
+                }
             });
         }
         if uses(Engine::Explicit) && asks(true) {
@@ -128,7 +137,7 @@ pub(crate) fn run(net: &Arc<Net>, board: &Board, options: Options, control: &Con
                 if uses(Engine::Counters) {
                     let is_forced = options.engine == Engine::Counters;
                     lanes.start(scope, COUNTERS, move |task| {
-                        news_of(Engine::Counters, counters::decide(unfolded, task, is_forced))
+                        news_of(Engine::Counters, counters::decide(unfolded, symmetries, task, is_forced))
                     });
                 }
                 if uses(Engine::Structural) {

@@ -24,12 +24,14 @@ use std::sync::Arc;
 
 use pnc_core::{Board, Control};
 use pnc_net::{Expr, Net};
+use pnc_symmetry::Symmetries;
 
 pub use engines::Engine;
 pub use outcome::{Evidence, Outcome, Verdict};
 pub use pnc_core::STACK_BYTES;
 
 use crate::agenda::Agenda;
+use crate::symmetric::LazySymmetries;
 
 /// Something to find out.
 #[derive(Clone, Debug)]
@@ -62,11 +64,12 @@ pub fn decide(
     control: &Control,
     report: &(dyn Fn(usize, Outcome) + Sync),
 ) {
-    let (agenda, questions) = Agenda::new(net, queries, options, report);
+    let symmetries = LazySymmetries::new(Box::new(|| Symmetries::of(net, options.few_twins)));
+    let (agenda, questions) = Agenda::new(net, &symmetries, queries, options, report);
     let mut board = Board::new(questions, |board, goal| agenda.hear(board, goal));
     (board.wants_witnesses, board.wants_shortest, board.seed) =
         (options.traces, options.shortest, options.seed);
     agenda.start(&board);
-    let stop = engines::run(net, &board, options, control).err();
+    let stop = engines::run(net, &symmetries, &board, options, control).err();
     agenda.close(&board, stop, control);
 }

@@ -1,8 +1,7 @@
 //! Runs the searches on classes of states. Questions that leave the same symmetries share one.
 
-use std::cell::LazyCell;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use itertools::Itertools;
@@ -22,6 +21,9 @@ const VAST_BITS: f64 = 272.0;
 /// A search starts anew in each slice, so they grow fast.
 const SLICES: Slices = Slices { first: Duration::from_millis(200), growth: 8 };
 
+/// The symmetries of the net, found by the first engine that needs them.
+pub(crate) type LazySymmetries<'n> = LazyLock<Symmetries, Box<dyn FnOnce() -> Symmetries + Send + 'n>>;
+
 struct Search {
     reduction: Reduction,
     is_about_runs: bool,
@@ -37,11 +39,10 @@ pub(crate) fn has_crowd(net: &Net) -> bool {
 }
 
 /// Whether the classes are so large, for each question about states, that a plain search adds nothing.
-pub(crate) fn takes_all(net: &Arc<Net>, task: &Task, options: Options) -> bool {
-    if options.engine != Engine::Auto || !has_crowd(net) {
+pub(crate) fn takes_all(net: &Net, symmetries: &LazySymmetries, task: &Task, engine: Engine) -> bool {
+    if engine != Engine::Auto || !has_crowd(net) {
         return false;
     }
-    let symmetries = Symmetries::of(net, options.few_twins);
     let is_vast = |reduction: Reduction| reduction.pays() && reduction.bits() > VAST_BITS;
     let required = task.board.open_goals().filter(|(goal, _)| task.board.is_required(*goal));
     let mut of_states = required.filter(|(_, question)| !matches!(question, Question::Run(_))).enumerate();
@@ -50,18 +51,14 @@ pub(crate) fn takes_all(net: &Arc<Net>, task: &Task, options: Options) -> bool {
 
 /// Answers the questions for which symmetry pays, or with [`Engine::Symmetric`] all that it can. Only
 /// this counts classes, so it does that whatever the engine.
-pub(crate) fn run(
-    net: &Arc<Net>,
-    task: &Task,
-    Options { engine, few_twins, .. }: Options,
-) -> Result<(), Stop> {
+pub(crate) fn run(net: &Net, symmetries: &LazySymmetries, task: &Task, engine: Engine) -> Result<(), Stop> {
     let is_forced = |question: &Question| engine == Engine::Symmetric || *question == Question::Classes;
     let any_forced = task.board.open_goals().any(|(_, question)| is_forced(question));
     if !any_forced && engine != Engine::Auto {
         return Ok(());
     }
     let required = task.board.open_goals().filter(|(goal, _)| task.board.is_required(*goal));
-    let symmetries = Symmetries::of(net, few_twins).with_arrays(required.map(|(_, question)| question));
+    let symmetries = symmetries.with_arrays(required.map(|(_, question)| question));
     if !any_forced && symmetries.is_trivial() {
         return Ok(());
     }
@@ -138,16 +135,13 @@ fn copy_answers(images: &HashMap<GoalId, GoalId>, task: &Task) {
     }
 }
 
-/// Rewrites checks so that any engine looks at one of the instances that are images of each other.
-pub(crate) fn representatives(net: &Arc<Net>, options: Options) -> impl Fn(&Expr) -> Expr {
-    let symmetries = LazyCell::new(move || Symmetries::of(net, options.few_twins));
-    move |check| {
-        let mut has_instances = false;
-        check.visit(&mut |node| has_instances |= matches!(node.op(), Op::Fold(..)) && node.reads_runs());
-        match options.engine {
-            Engine::Auto | Engine::Symmetric if has_instances => symmetries.for_representatives(check),
-            _ => check.clone(),
-        }
+/// Rewrites a check so that any engine looks at one of the instances that are images of each other.
+pub(crate) fn for_representatives(check: &Expr, symmetries: &LazySymmetries, engine: Engine) -> Expr {
+    let mut has_instances = false;
+    check.visit(&mut |node| has_instances |= matches!(node.op(), Op::Fold(..)) && node.reads_runs());
+    match engine {
+        Engine::Auto | Engine::Symmetric if has_instances => symmetries.for_representatives(check),
+        _ => check.clone(),
     }
 }
 

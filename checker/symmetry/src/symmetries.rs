@@ -19,7 +19,7 @@ use crate::{Group, Reduction};
 pub const FEW_TWINS: usize = 64;
 
 /// A net has several views if it has arrays of instances: as it is, and folded in one or two ways.
-pub struct Symmetries(Vec<View>);
+pub struct Symmetries(Vec<Arc<View>>);
 
 struct View {
     net: Arc<Net>,
@@ -81,15 +81,15 @@ pub(crate) fn foldings<'q>(
 impl Symmetries {
     /// A block of more than `few` values is abridged where that is sound.
     pub fn of(net: &Arc<Net>, few: Option<usize>) -> Symmetries {
-        Symmetries(vec![View::of(net, None, few.unwrap_or(FEW_TWINS))])
+        Symmetries(vec![View::of(net, None, few.unwrap_or(FEW_TWINS)).into()])
     }
 
     /// Adds the symmetries of arrays of instances, for these questions and those that name no other labels.
-    pub fn with_arrays<'q>(mut self, questions: impl Iterator<Item = &'q Question>) -> Symmetries {
-        let (net, few) = (self.0[0].net.clone(), self.0[0].few);
-        let folded = foldings(&net, questions).into_iter().map(|(net, it)| View::of(&net, Some(it), few));
-        self.0.extend(folded.filter(|view| !view.of_rules.is_trivial()));
-        self
+    pub fn with_arrays<'q>(&self, questions: impl Iterator<Item = &'q Question>) -> Symmetries {
+        let View { net, few, .. } = &*self.0[0];
+        let folded = foldings(net, questions).into_iter().map(|(net, it)| View::of(&net, Some(it), *few));
+        let moving = folded.filter(|view| !view.of_rules.is_trivial()).map(Arc::new);
+        Symmetries(self.0.iter().cloned().chain(moving).collect())
     }
 
     pub fn is_trivial(&self) -> bool {

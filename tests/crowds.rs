@@ -184,6 +184,25 @@ fn a_deadlock_that_needs_every_seat_of_a_large_ring_is_played() {
     assert_eq!(result("diners")["value"], "1500");
 }
 
+#[test]
+fn a_total_past_the_limit_is_not_blamed_on_equal_tokens() {
+    for (start, put) in [("= [pow(2, 51) of x for x in A]", ""), ("", "put pow(2, 51) of heap(all);")] {
+        let folder = Folder::model(&format!(
+            "type A = symmetric(100); scenario S {{
+                place heap: A {start}; place lock = 1;
+                transition go {{ take lock; {put} }}
+                transition spend {{ take pow(2, 51) of heap(x), lock; }}
+                measure most: highest(count(heap));
+            }}"
+        ));
+        for engine in ["symmetric", "coloured"] {
+            let report = folder.json(&["verify", "model.pns", "--engine", engine]);
+            let result = report["runs"][0]["results"][0].to_string();
+            assert!(result.contains("the total of a place passed"), "{engine}: {result}");
+        }
+    }
+}
+
 /// One of 70 takes the lock. The counts are those of the choices: 1 + 70 * 4, and 1 + 70 * 4 * 2.
 #[test]
 fn a_binding_with_an_array_or_a_list_moves_only_one_twin() {

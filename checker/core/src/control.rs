@@ -25,6 +25,11 @@ impl Stop {
     pub fn beyond(reason: impl fmt::Display) -> Stop {
         Stop::Beyond(reason.to_string().into())
     }
+
+    /// For an engine that keeps the total of a place as one count, which has the limit of equal tokens.
+    pub fn total_too_large() -> Stop {
+        Stop::beyond("the total of a place passed this engine's limit of 2^52 tokens")
+    }
 }
 
 impl From<pnc_net::Limit> for Stop {

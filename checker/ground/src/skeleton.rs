@@ -2,7 +2,9 @@
 //! number of tokens that it never reaches is never reached, and that takes no unfolding to find out.
 
 use pnc_core::Stop;
-use pnc_net::{ArcKind, Bag, Evaluator, Expr, Fold, Frame, Net, NetArc, Origin, PlaceId, Rule, Type, Value};
+use pnc_net::{
+    ArcKind, Bag, Evaluator, Expr, Fold, Frame, MAX_TOKENS, Net, NetArc, Origin, PlaceId, Rule, Type, Value,
+};
 use pnc_source::Span;
 
 /// The number of tokens on an arc, if that is the same for all bindings.
@@ -51,8 +53,13 @@ pub fn skeleton(net: &Net) -> Result<Net, Stop> {
     let token: Value = Expr::unit().value().expect("it is a constant").clone();
     for place in &net.places {
         let tokens = u64::try_from(place.initial.total()).unwrap_or(u64::MAX);
-        skeleton.add_place(place.origin.clone(), Type::Unit, Bag::of(token.clone(), tokens)?);
+        let initial = Bag::of(token.clone(), tokens).map_err(|_| Stop::total_too_large())?;
+        skeleton.add_place(place.origin.clone(), Type::Unit, initial);
     }
     net.transitions.iter().for_each(|it| add(&mut skeleton, Vec::new(), &it.rule, &it.rule));
+    let mut arcs = skeleton.transitions.iter().flat_map(|transition| &transition.rule.arcs);
+    if arcs.any(|arc| arc.fixed_count() > Some(MAX_TOKENS)) {
+        return Err(Stop::total_too_large());
+    }
     Ok(skeleton)
 }

@@ -251,7 +251,7 @@ impl Player<'_, '_, '_> {
             .iter()
             .map(|&total| i64::try_from(total))
             .collect::<Result<Vec<_>, _>>()
-            .map_err(|_| Stop::from(pnc_net::Limit::Tokens))?;
+            .map_err(|_| Stop::total_too_large())?;
         let mut has_flags = aims.iter().any(|aim| self.reads_flags[aim.id.index()]);
         for transition in self.net.transition_ids() {
             let enabling = if has_flags { game.enabling(transition, tries)? } else { Enabling::Unknown };

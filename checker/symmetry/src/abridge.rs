@@ -164,7 +164,8 @@ impl Abridger<'_> {
             let missed =
                 tokens.filter(|(token, _)| kept.count(token) == 0 && matches_pattern(pattern, token));
             self.net.places[place.index()].initial =
-                Bag::from_counts(missed.map(|(_, n)| (Value::Unit, n)).collect())?;
+                Bag::from_counts(missed.map(|(_, n)| (Value::Unit, n)).collect())
+                    .map_err(|_| Stop::total_too_large())?;
         }
         // A transition that never fires makes the hidden places part of the state.
         let written = self.hidden.classes.iter().map(|class| class.excess);

@@ -1,6 +1,7 @@
 //! The hidden places of an abridged state, as they follow from how many values each set of twins has.
 
-use pnc_net::{Limit, MAX_TOKENS, Op, PlaceId, matches_pattern};
+use pnc_core::Stop;
+use pnc_net::{MAX_TOKENS, Op, PlaceId, matches_pattern};
 
 use crate::abridge::Tally;
 use crate::canon::{Canon, Stage, Trouble, write};
@@ -69,8 +70,9 @@ impl Ledger {
                 ways(picks, weights).fold(u128::from(*count), |all, it| all * u128::from(it))
             };
             let missed = u64::try_from(kinds.iter().map(tokens).sum::<u128>() - shown).ok();
-            let missed =
-                missed.filter(|&it| it <= MAX_TOKENS).ok_or_else(|| Trouble::Stop(Limit::Tokens.into()))?;
+            let missed = missed
+                .filter(|&it| it <= MAX_TOKENS)
+                .ok_or_else(|| Trouble::Stop(Stop::total_too_large()))?;
             write(packing, *place, &mut [(0, missed)][..usize::from(missed > 0)], state)?;
         }
         Ok(())

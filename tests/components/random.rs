@@ -106,3 +106,55 @@ fn the_engines_agree_on_components() {
         Ok(Tried::Agreed)
     });
 }
+
+fn comparison(random: &mut fastrand::Rng, depth: u32) -> String {
+    let mut operand = || ["a", "a", "b", "r", "a - b", "1", "2", "3", "1.5"][random.usize(..9)];
+    let (left, right) = (operand(), operand());
+    let operator = ["<", "<=", ">", ">=", "==", "!="][random.usize(..6)];
+    match random.u8(..if depth == 0 { 1 } else { 7 }) {
+        0..=2 => format!("{left} {operator} {right}"),
+        3 => format!("not ({})", comparison(random, depth - 1)),
+        kind => {
+            let word = ["and", "or", "implies"][usize::from(kind - 4)];
+            format!("({}) {word} ({})", comparison(random, depth - 1), comparison(random, depth - 1))
+        }
+    }
+}
+
+/// Nested branches, with a number between `@` and `$` in each leaf.
+fn branches(random: &mut fastrand::Rng, depth: u32) -> String {
+    match depth {
+        0 => format!("@{}$", random.u8(..10)),
+        _ => format!(
+            "if {} {{ {} }} else {{ {} }}",
+            comparison(random, 1),
+            branches(random, depth - 1),
+            branches(random, depth - 1)
+        ),
+    }
+}
+
+/// A function is evaluated as it is written, so it shows if a way has been dropped or widened.
+#[test]
+fn statements_take_the_branch_that_a_function_does() {
+    let program = |random: &mut fastrand::Rng| {
+        let branches = branches(random, 4);
+        let (value, statements) =
+            (branches.replace(['@', '$'], ""), branches.replace('@', "got = ").replace('$', ";"));
+        format!(
+            "type Half = real 0.0..=3.0 step 0.5;
+            fn wanted(a: 0..=4, b: 0..=4, r: Half) -> 0..=9 {{ {value} }}
+            component Branches {{ var got: 0..=9 = 0;
+            run {{ choose a: 0..=4; choose b: 0..=4; choose r: Half;\n{statements}\nassert got == wanted(a, b, r); }} }}
+            scenario Random {{ instance it = Branches; check alive: never deadlock; }}"
+        )
+    };
+    for_seeds(30, program, |text| {
+        let report = Folder::model(text).json(&["verify", "model.pns", "--engine", "explicit"]);
+        match report["runs"].as_array().unwrap().is_empty() {
+            true => Ok(Tried::Skipped),
+            false if results(&report, 0).iter().all(|it| it["verdict"] == "holds") => Ok(Tried::Agreed),
+            false => Err(verdicts(&report, 0)),
+        }
+    });
+}

@@ -1,7 +1,8 @@
 //! A thread as a graph of instructions. Its locals, and the variables that it touches, are all slots.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use pnc_net::{Breach, Expr, LabelId, Name, Op, Origin, PlaceId, Type, VarId};
 use pnc_source::{Span, index_type};
 
@@ -171,6 +172,29 @@ impl Graph {
         calls.pop();
         calls.reverse();
         calls
+    }
+
+    /// The locals that are written in just one place, and there with a constant.
+    pub fn constant_locals(&self) -> BTreeMap<VarId, Expr> {
+        let instructions = || self.nodes.iter().map(|node| &node.instruction);
+        let (writes, mut constants) =
+            (instructions().flat_map(Instruction::writes).counts(), BTreeMap::new());
+        loop {
+            let new = instructions().filter_map(|instruction| {
+                let (Instruction::Assign(id, value) | Instruction::Copy(id, value)) = instruction else {
+                    return None;
+                };
+                let is_new =
+                    self.slot(*id).variable.is_none() && writes[id] == 1 && !constants.contains_key(id);
+                let value = is_new.then(|| value.substitute(&|id| constants.get(&id).cloned()))?;
+                let fitted = self.slot(*id).fitted(value, Span::NONE);
+                fitted.value().is_some().then_some((*id, fitted))
+            });
+            match new.collect_vec() {
+                new if new.is_empty() => return constants,
+                new => constants.extend(new),
+            }
+        }
     }
 
     /// For each node, the locals that may be read before they are written.

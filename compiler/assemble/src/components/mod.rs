@@ -15,6 +15,7 @@ mod observed;
 mod paths;
 mod promises;
 mod ranges;
+mod regions;
 mod ways;
 
 use std::collections::BTreeMap;

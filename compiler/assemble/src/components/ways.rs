@@ -8,13 +8,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use pnc_net::{Definition, Event, EventKind, Expr, LabelId, Name, Op, VarId, Variable};
 use pnc_source::{Code, Diagnostic, Span};
 
 use super::graph::{Graph, Instruction, Meeting, Node, NodeId};
 use super::observed::Sight;
 use super::ranges::{never_faults, settled};
+use super::regions::can_all_hold;
 
 /// Each guard may double the transitions, so a way with this many is merged no further.
 const MOST_MERGED_GUARDS: usize = 8;
@@ -23,7 +24,7 @@ const MOST_MERGED_PAUSES: usize = 200;
 const MAX_INSTRUCTIONS: usize = 20_000;
 const MAX_WAYS: usize = 2000;
 
-/// A node at which a thread can stand, with the locals that it needs there.
+/// A node at which a thread can stand, with the locals that it needs there and that are not constants.
 pub(super) struct Stop {
     pub node: NodeId,
     pub live: BTreeSet<VarId>,
@@ -93,12 +94,17 @@ pub(super) fn explore(graph: &Graph, sight: &Sight) -> Result<Vec<Stop>, Diagnos
     let (live, start) = (graph.live_locals(), graph.past_pauses(graph.start));
     check_values(graph, &live)?;
     let (mut nodes, mut seen, mut stops) = (vec![start], BTreeSet::from([start]), Vec::new());
+    let constants = graph.constant_locals();
     while let Some(&node) = nodes.get(stops.len()) {
-        let ways = Walker { graph, sight }.ways_from(node)?;
+        let (values, live) = live[node.index()].iter().partition_map(|slot| match constants.get(slot) {
+            Some(constant) => Either::Left((*slot, constant.clone())),
+            None => Either::Right(*slot),
+        });
+        let ways = Walker { graph, sight }.ways_from(node, Way { values, ..Way::default() })?;
         let ends =
             ways.iter().filter_map(|way| if let Ending::At(next) = way.ending { Some(next) } else { None });
         nodes.extend(ends.filter(|&next| seen.insert(next)));
-        stops.push(Stop { node, live: live[node.index()].clone(), ways });
+        stops.push(Stop { node, live, ways });
     }
     Ok(stops)
 }
@@ -134,8 +140,8 @@ struct Step {
 }
 
 impl Walker<'_> {
-    fn ways_from(&self, start: NodeId) -> Result<Vec<Way>, Diagnostic> {
-        let (mut pending, mut ways) = (self.step(Way::default(), start, false)?.ways, Vec::new());
+    fn ways_from(&self, start: NodeId, known: Way) -> Result<Vec<Way>, Diagnostic> {
+        let (mut pending, mut ways) = (self.step(known, start, false)?.ways, Vec::new());
         while let Some(mut way) = pending.pop() {
             let is_short = way.guards.len() < MOST_MERGED_GUARDS && way.pauses.len() < MOST_MERGED_PAUSES;
             if let Ending::At(next) = way.ending
@@ -188,7 +194,7 @@ impl Walker<'_> {
                     for (own, arm) in node.next.iter().map(|&arm| self.graph.node(arm)).enumerate() {
                         let mut way = way.clone();
                         self.tell(&mut way, arm, EventKind::Tests(guards[own].clone()));
-                        if way.assume(Expr::logic(Op::And, alone(own))) {
+                        if way.assume(guards[own].clone()) && way.assume(Expr::logic(Op::And, alone(own))) {
                             pending.push((way, arm.next[0]));
                         }
                     }
@@ -377,12 +383,11 @@ impl Way {
             Op::Not => settled(guard.arg(0)).map(|truth| !truth),
             _ => settled(&guard),
         };
-        if truth.is_none() && !self.guards.contains(&guard) {
-            if !guard.may_fault() && self.guards.contains(&guard.negated()) {
-                return false;
-            }
-            self.guards.push(guard);
+        let allows = |guard: &Expr| can_all_hold(self.guards.iter().chain([guard]));
+        truth.unwrap_or_else(|| allows(&guard)) && {
+            let is_news = truth.is_none() && !self.guards.contains(&guard) && allows(&guard.negated());
+            self.guards.extend(is_news.then_some(guard));
+            true
         }
-        truth.unwrap_or(true)
     }
 }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use itertools::Itertools;
+use itertools::{Either, Itertools};
 use pnc_core::{Control, Expander, Halt, Model, Recoder, Steps, Stop, StoredStates};
 use pnc_machine::{Area, Builder, Routine, Tiering};
 use pnc_net::{ArcKind, Expr, Marking, Net, Number, Op, PlaceId, State, TransitionId};
@@ -16,8 +16,8 @@ use crate::packing::Packing;
 use crate::storage::{PackedStorage, Watch, Watches, scratch, status};
 use crate::usage::{Usage, colours};
 
-/// A net of more transitions is cut into small groups, and a group is run only if it may have changed.
-const FEW_TRANSITIONS: usize = 96;
+/// A net with more runs of alternative transitions is cut into small groups, and a group is run only if it may have changed.
+const FEW_RUNS: usize = 96;
 const GROUP_SIZE: usize = 4;
 /// For each thousand steps.
 const MAX_SCOUTING: Duration = Duration::from_millis(10);
@@ -224,12 +224,12 @@ impl Compiled {
         let (net, bindings) = (common.net.clone(), vec![Key::default(); common.net.transitions.len()]);
         let mut compiled =
             Compiled { common, layout, groups: Vec::new(), probes: Vec::new(), bindings, readers: None };
-        let is_large = net.transitions.len() > FEW_TRANSITIONS;
-        for level in net.priority_levels() {
-            for transitions in level.chunks(if is_large { GROUP_SIZE } else { FEW_TRANSITIONS }) {
-                control.poll()?;
-                compiled.add_group(transitions);
-            }
+        let levels = net.priority_levels();
+        let runs = levels.iter().map(|level| pnc_plan::alternatives(&net, level)).collect_vec();
+        let is_large = runs.iter().map(Vec::len).sum::<usize>() > FEW_RUNS;
+        for runs in runs.iter().flat_map(|runs| runs.chunks(if is_large { GROUP_SIZE } else { FEW_RUNS })) {
+            control.poll()?;
+            compiled.add_group(runs);
         }
         compiled.readers = is_large.then(|| compiled.readers());
         for probe in compiled.common.clone().probes.iter().filter(|_| with_probes) {
@@ -239,13 +239,15 @@ impl Compiled {
         Ok(Arc::new(compiled))
     }
 
-    fn add_group(&mut self, transitions: &[TransitionId]) {
+    fn add_group(&mut self, runs: &[&[TransitionId]]) {
         let (Common { net, watches, tables, steps, tiering, .. }, mut code) =
             (&*self.common, Builder::default());
         let mut storage = PackedStorage::new(&mut code, net, &self.layout, watches, steps.is_some());
         let mut planner = Planner::new(net, tables, &mut code, &mut storage);
-        let (planned, others): (Vec<_>, Vec<_>) = transitions.iter().partition(|id| {
-            planner.transition(**id).map(|binding| self.bindings[id.index()] = binding).is_ok()
+        let keys = runs.iter().flat_map(|run| run.iter().copied().zip(planner.alternatives(run)));
+        let (planned, others): (Vec<_>, Vec<_>) = keys.partition_map(|(id, key)| {
+            let planned = key.map(|key| self.bindings[id.index()] = key);
+            if planned.is_ok() { Either::Left(id) } else { Either::Right(id) }
         });
         storage.finish(&mut code);
         let groups = [(planned, Some(code.finish(*tiering))), (others, None)]

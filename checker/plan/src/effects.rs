@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 use pnc_machine::{Area, Compare, Int, Label, Mutable};
-use pnc_net::{ArcKind, Definition, Expr, ForEach, Loop, MAX_TOKENS, NetArc, Op, Rule, TransitionId, Type};
+use pnc_net::{
+    ArcKind, Definition, Expr, ForEach, Loop, MAX_TOKENS, Net, NetArc, Op, Rule, TransitionId, Type,
+};
 use pnc_source::Span;
 
 use crate::affine::checked;
@@ -23,8 +25,34 @@ struct Choices {
 
 /// With more combinations of choices in one firing, the interpreter takes over and reports its limit.
 const MAX_RUNS: i64 = 1 << 24;
+const MOST_ALTERNATIVES: usize = 16;
+
+/// A token of one fixed colour that a transition needs, such as where a program stands.
+fn gate(net: &Net, id: TransitionId) -> Option<&NetArc> {
+    let is_fixed = |arc: &&NetArc| arc.binds() && arc.token.value().is_some();
+    net.transition(id).rule.arcs.iter().find(is_fixed).filter(|arc| net.place(arc.place).ty != Type::Unit)
+}
+
+/// Cuts transitions into runs that one test can rule out together.
+pub fn alternatives<'t>(net: &Net, transitions: &'t [TransitionId]) -> Vec<&'t [TransitionId]> {
+    let key = |id| gate(net, id).map(|arc| (arc.place, &arc.token, arc.fixed_count()));
+    let runs = transitions.chunk_by(|&one, &other| key(one).is_some() && key(one) == key(other));
+    runs.flat_map(|run| run.chunks(MOST_ALTERNATIVES)).collect()
+}
 
 impl Planner<'_> {
+    /// Writes one run of [`alternatives`], and gives the form of the bindings of each.
+    pub fn alternatives(&mut self, run: &[TransitionId]) -> Vec<Lowered<Key>> {
+        let closed = self.code.label();
+        if let Some(arc) = gate(self.net, run[0]).filter(|_| run.len() > 1) {
+            // Each transition makes the test again, so nothing is lost if it cannot be written.
+            self.attempt(|this| this.require(arc, closed)).ok();
+        }
+        let keys = run.iter().map(|&id| self.transition(id)).collect();
+        self.code.mark(closed);
+        keys
+    }
+
     /// Emits each enabled binding of a transition, and then goes on with the code that follows.
     /// Gives the form of the bindings.
     pub fn transition(&mut self, id: TransitionId) -> Lowered<Key> {

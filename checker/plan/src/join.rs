@@ -40,6 +40,9 @@ impl Planner<'_> {
             .flat_map(|guard| guard.conjuncts(&|part| rule.may_fault(part) || self.may_fault(part)))
             .collect();
         let mut join = Join { rule, next: done, faulty: 0.into(), binders, tests, guards };
+        for arc in join.binders.extract_if(.., |arc| arc.token.value().is_some()) {
+            self.require(arc, done)?;
+        }
         self.require_tokens(&join);
         while self.test_ready(&mut join)?
             || self.define_ready(&mut join, true)?
@@ -49,6 +52,14 @@ impl Planner<'_> {
             || self.define_ready(&mut join, false)?
         {}
         Ok(join)
+    }
+
+    /// Jumps to `missing` unless the tokens of a binding arc are there. Its variables must be bound.
+    pub(crate) fn require(&mut self, arc: &NetArc, missing: Label) -> Lowered<()> {
+        let token = self.columns(&arc.token, &self.net.place(arc.place).ty, missing, missing)?;
+        let count = self.storage.count(self.code, arc.place, &token);
+        self.code.jump_if(Compare::Lt, count, arc.fixed_count().unwrap_or(1), missing);
+        Ok(())
     }
 
     /// An empty place rules out every binding at the cost of one test.
@@ -67,7 +78,14 @@ impl Planner<'_> {
                 && !join.rule.may_fault(&arc.token)
                 && !self.may_fault(&arc.token)
         };
-        let places = coloured.filter(|arc| always_there(arc)).map(|arc| arc.place).unique().collect_vec();
+        // The scan of a place with one slot is no more than this test.
+        let is_large = |arc: &&NetArc| !arc.binds() || self.storage.capacity(arc.place).1 > 1;
+        let places = coloured
+            .filter(is_large)
+            .filter(|arc| always_there(arc))
+            .map(|arc| arc.place)
+            .unique()
+            .collect_vec();
         for place in places.iter().filter(|_| places.len() > 1 || join.binders.is_empty()) {
             if let Some(any) = self.storage.holds_any(
                 self.code,
@@ -116,10 +134,7 @@ impl Planner<'_> {
         let binder = join.binders.iter().position(|arc| self.is_bound(arc.token.variables()));
         let test = join.tests.iter().position(|arc| self.is_bound(&arc.variables()));
         if let Some(position) = binder {
-            let arc = join.binders.remove(position);
-            let token = self.columns(&arc.token, &self.net.place(arc.place).ty, next, next)?;
-            let count = self.storage.count(self.code, arc.place, &token);
-            self.code.jump_if(Compare::Lt, count, arc.fixed_count().unwrap_or(1), next);
+            self.require(join.binders.remove(position), next)?;
         } else if let Some(position) =
             ready_guard(self, true).or_else(|| ready_guard(self, false).filter(|_| test.is_none()))
         {

@@ -17,6 +17,7 @@ mod tables;
 mod tabulate;
 
 pub use datum::{Datum, Key};
+pub use effects::alternatives;
 pub use planner::{Lowered, Planner, Unsupported};
 pub use storage::{Emission, Scan, Storage, colour, digits, sizes};
 pub use tables::{TABLE_CALL, TableCache, Tables};

@@ -84,6 +84,7 @@ pub struct Checkpoint(usize, bool);
 impl Builder {
     pub fn finish(mut self, tiering: Tiering) -> Routine {
         self.ret(0);
+        self.code.retain(|it| !matches!(it, Instruction::Mark(label) if !self.targeted[label.index()]));
         Routine::new(self.code, self.registers as usize, self.targeted.len(), tiering)
     }
 

@@ -90,6 +90,28 @@ pub enum Instruction {
     Return(Operand),
 }
 
+impl Instruction {
+    /// Visits the registers that it reads, and gives the one that it assigns.
+    pub(crate) fn registers(&self, mut read: impl FnMut(Register)) -> Option<Register> {
+        use Instruction::*;
+        let (to, operands): (_, &[Operand]) = match self {
+            Unary(_, to, a) | Load(to, _, a) | LoadShared(to, _, a) => (Some(*to), &[*a]),
+            Binary(_, to, a, b) => (Some(*to), &[*a, *b]),
+            Select(to, operands) => (Some(*to), operands),
+            Call(to, _, operands) => (Some(*to), operands),
+            Store(_, a, b) | JumpIf(_, a, b, _) => (None, &[*a, *b]),
+            CopySource(_, a) | Return(a) => (None, &[*a]),
+            Mark(_) | Jump(_) => (None, &[]),
+        };
+        for operand in operands {
+            if let Operand::Register(register) = operand {
+                read(*register);
+            }
+        }
+        to
+    }
+}
+
 impl Compare {
     #[inline]
     pub fn holds<T: PartialOrd>(self, a: T, b: T) -> bool {

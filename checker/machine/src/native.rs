@@ -66,8 +66,8 @@ pub(crate) fn compile(code: &[Instruction], registers: usize, labels: usize) -> 
     context.func.signature.returns.push(AbiParam::new(I64));
     let signature = context.func.signature.clone();
     let mut scratch = FunctionBuilderContext::new();
-    let translator =
-        Translator::new(FunctionBuilder::new(&mut context.func, &mut scratch), &signature, registers, labels);
+    let out = FunctionBuilder::new(&mut context.func, &mut scratch);
+    let translator = Translator::new(out, &signature, &outliving_marks(code, registers), labels);
     translator.translate(code).finalize(module.target_config());
 
     let id = module.declare_anonymous_function(&signature).ok()?;
@@ -80,27 +80,49 @@ pub(crate) fn compile(code: &[Instruction], registers: usize, labels: usize) -> 
     Some(Native { entry, module: Mutex::new(Some(module)) })
 }
 
+/// For each register, whether it is read with a mark between that and its assignment. Only those become
+/// variables of Cranelift, each of which costs memory for every block.
+fn outliving_marks(code: &[Instruction], registers: usize) -> Vec<bool> {
+    let (mut outlives, mut assigned_after, mut marks) = (vec![false; registers], vec![None; registers], 0);
+    for instruction in code {
+        marks += usize::from(matches!(instruction, Instruction::Mark(_)));
+        let assigned = instruction.registers(|read| {
+            outlives[read.index()] |= assigned_after[read.index()] != Some(marks);
+        });
+        assigned.into_iter().for_each(|to| assigned_after[to.index()] = Some(marks));
+    }
+    outlives
+}
+
+enum Home {
+    Variable(Variable),
+    /// What was last assigned.
+    Direct(Option<Value>),
+}
+
 struct Translator<'a> {
     out: FunctionBuilder<'a>,
     /// The source, the output, the scratch and the host.
     parameters: Vec<Value>,
     /// Both helpers take four words, as the routine does.
     helper: cranelift_codegen::ir::SigRef,
-    variables: Vec<Variable>,
+    homes: Vec<Home>,
     blocks: Vec<Option<Block>>,
     /// Whether the block at hand lacks its last instruction.
     open: bool,
 }
 
 impl<'a> Translator<'a> {
-    fn new(mut out: FunctionBuilder<'a>, signature: &Signature, registers: usize, labels: usize) -> Self {
+    fn new(mut out: FunctionBuilder<'a>, signature: &Signature, outlives: &[bool], labels: usize) -> Self {
         let entry = out.create_block();
         out.append_block_params_for_function_params(entry);
         out.switch_to_block(entry);
         let (parameters, helper) =
             (out.block_params(entry).to_vec(), out.import_signature(signature.clone()));
-        let variables = (0..registers).map(|_| out.declare_var(I64)).collect();
-        Translator { out, parameters, helper, variables, blocks: vec![None; labels], open: true }
+        let home =
+            |&outlives| if outlives { Home::Variable(out.declare_var(I64)) } else { Home::Direct(None) };
+        let homes = outlives.iter().map(home).collect();
+        Translator { out, parameters, helper, homes, blocks: vec![None; labels], open: true }
     }
 
     fn translate(mut self, code: &[Instruction]) -> FunctionBuilder<'a> {
@@ -116,12 +138,18 @@ impl<'a> Translator<'a> {
     fn value(&mut self, operand: Operand) -> Value {
         match operand {
             Operand::Const(value) => self.out.ins().iconst(I64, value),
-            Operand::Register(register) => self.out.use_var(self.variables[register.index()]),
+            Operand::Register(register) => match self.homes[register.index()] {
+                Home::Variable(variable) => self.out.use_var(variable),
+                Home::Direct(value) => value.expect("it has been assigned since the last mark"),
+            },
         }
     }
 
     fn set(&mut self, register: Register, value: Value) {
-        self.out.def_var(self.variables[register.index()], value);
+        match &mut self.homes[register.index()] {
+            Home::Variable(variable) => self.out.def_var(*variable, value),
+            Home::Direct(last) => *last = Some(value),
+        }
     }
 
     fn address(&mut self, base: Value, index: Operand) -> Value {
@@ -262,6 +290,7 @@ impl<'a> Translator<'a> {
                     (self.value(a), self.value(b), self.block(label), self.out.create_block());
                 let condition = self.compare(compare, a, b);
                 self.out.ins().brif(condition, block, &[], onward, &[]);
+                self.out.seal_block(onward);
                 self.out.switch_to_block(onward);
             }
             Instruction::Return(result) => {

@@ -8,7 +8,7 @@ use crate::interpret::Interpreted;
 use crate::native::{Native, compile};
 
 /// Compiling one instruction costs about as much as interpreting this many.
-const STEPS_PER_COMPILED_INSTRUCTION: u64 = 1500;
+const STEPS_PER_COMPILED_INSTRUCTION: u64 = 600;
 /// What any compilation costs, in compiled instructions.
 const COMPILATION_OVERHEAD: u64 = 30;
 

@@ -155,4 +155,9 @@ pub trait Expander: Send {
 
     /// A probe's reading in the state that was expanded last.
     fn probe(&mut self, probe: usize, state: &[u64]) -> Result<Reading, Stop>;
+
+    /// True only if the probe has rank 0. Where that is the rule, this is quicker than a reading.
+    fn is_surely_false(&mut self, _probe: usize, _state: &[u64]) -> bool {
+        false
+    }
 }

@@ -221,6 +221,14 @@ impl PackedExpander {
         self.memory.scratch[scratch::CURSOR] = end as u64;
     }
 
+    #[inline]
+    fn run_probe(&mut self, probe: usize, state: &[u64]) -> i64 {
+        assert_eq!(state.len(), self.compiled.layout.words);
+        let Some((routine, _)) = &self.compiled.probes[probe] else { return status::GAVE_UP };
+        // SAFETY: as for the routine of a group; a probe writes no successor.
+        unsafe { routine.run(&mut self.memory, state, &mut self.tables) }
+    }
+
     #[cold]
     fn interpret_probe(&mut self, probe: usize, state: &[u64]) -> Result<Reading, Stop> {
         let (marking, common) = (self.marking(state), &self.compiled.common);
@@ -307,16 +315,15 @@ impl Expander for PackedExpander {
     }
 
     fn probe(&mut self, probe: usize, state: &[u64]) -> Result<Reading, Stop> {
-        assert_eq!(state.len(), self.compiled.layout.words);
-        let Some((routine, _)) = &self.compiled.probes[probe] else {
-            return self.interpret_probe(probe, state);
-        };
-        // SAFETY: as for the routine of a group; a probe writes no successor.
-        match unsafe { routine.run(&mut self.memory, state, &mut self.tables) } {
+        match self.run_probe(probe, state) {
             status::DONE => Ok(Reading::Rank(self.memory.scratch[scratch::RESULT] as i64)),
             status::NOTHING => Ok(Reading::Nothing),
             status::FAULT => Ok(Reading::Fault),
             _ => self.interpret_probe(probe, state),
         }
+    }
+
+    fn is_surely_false(&mut self, probe: usize, state: &[u64]) -> bool {
+        self.run_probe(probe, state) == status::DONE && self.memory.scratch[scratch::RESULT] == 0
     }
 }

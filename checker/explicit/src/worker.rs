@@ -52,6 +52,8 @@ impl<'s, 'a, 'b> Worker<'s, 'a, 'b> {
             let worked = match self.search.store.words() {
                 1 => self.work::<1>(job, &mut report),
                 2 => self.work::<2>(job, &mut report),
+                3 => self.work::<3>(job, &mut report),
+                4 => self.work::<4>(job, &mut report),
                 _ => self.work::<0>(job, &mut report),
             };
             let wants_threads =
@@ -127,6 +129,9 @@ impl<'s, 'a, 'b> Worker<'s, 'a, 'b> {
         let mut position = 0;
         while let Some((probe, aim, rank, exact)) = self.probes.get_mut(position) {
             position += 1;
+            if *aim == Aim::Reach && self.expander.is_surely_false(*probe, state) {
+                continue;
+            }
             let finding = match (self.expander.probe(*probe, state)?, *aim) {
                 (Reading::Rank(0), Aim::Reach) | (Reading::Nothing, _) => continue,
                 (Reading::Fault, Aim::Reach) => {

@@ -31,13 +31,18 @@ const FEW_TRIES: u64 = 16;
 const STEPS_PER_TOKEN: u64 = 3;
 
 pub(crate) fn is_large(net: &Net) -> bool {
+    bindings(net) >= MANY_BINDINGS
+}
+
+/// How many there are at most, over all coloured transitions.
+pub(crate) fn bindings(net: &Net) -> u64 {
     let bindings = |rule: &Rule| {
         let free = rule.variables.iter().filter(|variable| variable.is_free());
         free.fold(1u64, |count, variable| count.saturating_mul(variable.ty.size().unwrap_or(u64::MAX)))
     };
     let coloured =
         net.transitions.iter().map(|transition| bindings(&transition.rule)).filter(|&count| count > 1);
-    coloured.fold(0, u64::saturating_add) >= MANY_BINDINGS
+    coloured.fold(0, u64::saturating_add)
 }
 
 /// Whether it is enabled as soon as each of its places has a token, whatever their colours.

@@ -67,6 +67,17 @@ const COUNTERS: Lane = lane(6, "counters", 10, true);
 const STRUCTURAL: Lane = lane(7, "structural", 16, false);
 const DIVING: Lane = lane(8, "dive", 8, false);
 
+/// A few tokens of wide types, such as a program's variables, have small states and a vast unfolding. The
+/// searches of states then get a share that grows with that.
+fn for_data(lane: Lane, net: &Net) -> Lane {
+    const FEW_TOKENS: u128 = 128;
+    const BINDINGS_PER_SHARE: u64 = 1 << 18;
+    const LARGEST_SHARE: u64 = 256;
+    let tokens: u128 = net.places.iter().map(|place| place.initial.total()).sum();
+    let earned = if tokens <= FEW_TOKENS { coloured::bindings(net) / BINDINGS_PER_SHARE } else { 0 };
+    Lane { share: earned.clamp(lane.share, LARGEST_SHARE), ..lane }
+}
+
 /// The explicit search gives the shortest traces and the same ones each time, so where traces are wanted
 /// it has a small model to itself.
 fn head_start(board: &Board) -> Duration {
@@ -102,12 +113,12 @@ pub(crate) fn run(
     let (lanes, unfolded) = (&Lanes::new(board, control, head_start), &OnceLock::new());
     let patience = &|| lanes.patience();
     std::thread::scope(|scope| {
-        let classes = if symmetric::has_crowd(net) { CROWDS } else { CLASSES };
+        let classes = if symmetric::has_crowd(net) { CROWDS } else { for_data(CLASSES, net) };
         lanes.start(scope, classes, move |task| {
             news_of(Engine::Symmetric, symmetric::run(net, symmetries, task, options.engine))
         });
         if uses(Engine::Explicit) && asks(false) {
-            lanes.start(scope, STATES, |task| {
+            lanes.start(scope, for_data(STATES, net), |task| {
                 match symmetric::takes_all(net, symmetries, task, options.engine) {
                     true => Ok(()),
                     false => pnc_explicit::explore(net, task, PackedOptions::default()),
@@ -115,7 +126,7 @@ pub(crate) fn run(
             });
         }
         if uses(Engine::Explicit) && asks(true) {
-            lanes.start(scope, RUNS, |task| Runs::open_on(task).search(net, task));
+            lanes.start(scope, for_data(RUNS, net), |task| Runs::open_on(task).search(net, task));
         }
         if (uses(Engine::Symmetric) || uses(Engine::Partial)) && asks(false) && !board.wants_shortest {
             lanes.start(scope, PARTIAL, move |task| {

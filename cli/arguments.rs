@@ -41,6 +41,14 @@ pub enum Command {
     Import(crate::exchange::Import),
     /// Answer an examination of the Model Checking Contest
     Mcc(Mcc),
+    /// Start a project with a first model
+    New {
+        /// The folder to put it in, which is made if need be
+        #[arg(value_name = "DIR", default_value = ".")]
+        folder: PathBuf,
+    },
+    /// Write a web page that documents your PNS files and the standard library
+    Doc(crate::reference::Doc),
     /// Lay out PNS files: indentation, spaces and blank lines
     Fmt(crate::format::Format),
     /// Serve an editor by the Language Server Protocol, on standard input and output

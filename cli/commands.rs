@@ -57,6 +57,8 @@ pub fn run(command: Command) -> io::Result<u8> {
         Command::Build(build) => crate::exchange::build(build),
         Command::Import(import) => crate::exchange::import(import),
         Command::Mcc(mcc) => contest(mcc),
+        Command::New { folder } => crate::starter::run(&folder),
+        Command::Doc(doc) => crate::reference::run(doc),
         Command::Fmt(format) => crate::format::run(format),
         Command::Lsp { .. } => {
             // A panic costs the server one answer, and does not end it.

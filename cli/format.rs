@@ -44,7 +44,7 @@ fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-fn files_at(path: &Path) -> Vec<Result<PathBuf, String>> {
+pub fn files_at(path: &Path) -> Vec<Result<PathBuf, String>> {
     if is_standard(path) || !path.is_dir() {
         return vec![Ok(path.into())];
     }

@@ -15,4 +15,5 @@ mod partial;
 mod structure;
 mod support;
 mod symmetry;
+mod tutorial;
 mod unfolding;

@@ -411,6 +411,15 @@ impl Member {
         }
     }
 
+    /// Its name, also if only reports use that.
+    pub fn declared_name(&self) -> Option<&Name> {
+        match &self.kind {
+            MemberKind::Property(property) => Some(&property.name.name),
+            MemberKind::Invariant(contract) => contract.name.as_ref(),
+            _ => self.name(),
+        }
+    }
+
     /// The name that it declares, for expressions to use.
     pub fn name(&self) -> Option<&Name> {
         match &self.kind {

@@ -157,12 +157,3 @@ fn split(text: &str, tokens: &[Lexeme], balanced: bool) -> Vec<Item> {
     }
     items
 }
-
-/// The `///` lines just above the line of `offset`, without their slashes.
-pub fn documentation(text: &str, offset: usize) -> String {
-    let line_start = text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
-    let above = text[..line_start].lines().rev().map_while(|line| line.trim_start().strip_prefix("///"));
-    let mut lines: Vec<&str> = above.map(|line| line.strip_prefix(' ').unwrap_or(line)).collect();
-    lines.reverse();
-    lines.join("\n")
-}

@@ -7,10 +7,12 @@ pub mod ast;
 mod items;
 mod messages;
 mod parse;
+mod summary;
 mod token;
 
-pub use items::{Item, Outline, documentation, split_items};
+pub use items::{Item, Outline, split_items};
 pub use parse::{Parsed, parse_expression, parse_item};
+pub use summary::{documentation, file_documentation, heading};
 pub use token::{Token, as_name, lex};
 
 lalrpop_util::lalrpop_mod!(

@@ -7,8 +7,7 @@ use lsp_types::{
 };
 use pnc_analysis::{Kind, Meaning, statement_at};
 use pnc_source::counted;
-use pnc_syntax::ast::{FunctionBody, Member, MemberKind};
-use pnc_syntax::{Token, lex};
+use pnc_syntax::ast::{Member, MemberKind};
 
 use crate::Server;
 use crate::cursor::Cursor;
@@ -20,10 +19,8 @@ pub fn hover(server: &Server, params: HoverParams) -> Option<Hover> {
     let (workspace, db) = (&server.workspace, &server.workspace.db);
     let mention = workspace.mention_at(&params.text_document_position_params)?;
     let (name, meaning) = (workspace.quote(mention.span), &mention.meaning);
-    let declares = |statement: &&Member| match &statement.kind {
-        MemberKind::Property(property) => property.name.name.span == meaning.target,
-        _ => statement.name().is_some_and(|name| name.span == meaning.target),
-    };
+    let declares =
+        |statement: &&Member| statement.declared_name().is_some_and(|name| name.span == meaning.target);
     let statement = statement_at(db, meaning.target).filter(declares);
     let head =
         statement.map_or_else(|| summary(name, meaning), |it| heading(workspace.quote(it.span), &it.kind));
@@ -33,7 +30,7 @@ pub fn hover(server: &Server, params: HoverParams) -> Option<Hover> {
         let (text, findings) = (file.text(db), server.background.findings());
         let line = text[..bytes.start].rsplit('\n').next().unwrap_or("");
         if meaning.kind == Kind::File {
-            parts.push(text.lines().map_while(|line| line.strip_prefix("//!")).map(str::trim).join("\n"));
+            parts.push(pnc_syntax::file_documentation(text));
         } else if statement.is_some() || line.trim().is_empty() {
             parts.push(pnc_syntax::documentation(text, bytes.start));
         }
@@ -65,21 +62,8 @@ fn extent(meaning: &Meaning) -> Option<String> {
     }
 }
 
-/// A declaration without its body.
 fn heading(text: &str, kind: &MemberKind) -> String {
-    let has_body = match kind {
-        MemberKind::Function(function) => matches!(function.body, FunctionBody::Block(_)),
-        _ => matches!(
-            kind,
-            MemberKind::Module(_) | MemberKind::Transition(_) | MemberKind::Service(_) | MemberKind::Run(..)
-        ),
-    };
-    let mut pairs = lex(text).into_iter().tuple_windows();
-    let body = pairs.find(|((before, _), (token, _))| {
-        has_body && *token == Token::OpenBrace && !matches!(before, Token::Reserved("enum" | "record"))
-    });
-    let head =
-        text[..body.map_or(text.len(), |(_, (_, bytes))| bytes.start)].trim_end().trim_end_matches(';');
+    let head = pnc_syntax::heading(text, kind);
     let more = head.lines().nth(MAX_LINES).map(|_| "    ...");
     head.lines().take(MAX_LINES).chain(more).join("\n")
 }

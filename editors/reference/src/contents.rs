@@ -1,0 +1,84 @@
+//! What the reference says of a file.
+
+use std::ops::Range;
+
+use pnc_analysis::{Db, File, Mention, Unit, index};
+use pnc_source::Span;
+use pnc_syntax::ast::{Member, MemberKind};
+use pnc_syntax::{documentation, file_documentation, heading};
+
+pub(crate) struct Chapter<'a> {
+    pub title: String,
+    pub is_built_in: bool,
+    pub documentation: String,
+    pub items: Vec<Item<'a>>,
+}
+
+pub(crate) struct Item<'a> {
+    pub text: &'a str,
+    pub mentions: &'a [Mention],
+    pub whole: Entry,
+    /// What a module shows to those who use it.
+    pub members: Vec<Entry>,
+}
+
+pub(crate) struct Entry {
+    pub name: String,
+    /// That of its name, which is what mentions point to.
+    pub span: Span,
+    pub anchor: String,
+    /// In the text of the item.
+    pub heading: Range<usize>,
+    pub documentation: String,
+}
+
+impl<'a> Chapter<'a> {
+    pub fn of(db: &'a dyn Db, file: File) -> Chapter<'a> {
+        let (path, is_built_in) = (file.path(db), file.is_built_in(db));
+        let here = std::env::current_dir().and_then(|it| it.canonicalize()).unwrap_or_default();
+        let title = match is_built_in {
+            true => format!("std::{}", path.file_stem().unwrap_or_default().display()),
+            false => path.strip_prefix(here).unwrap_or(path).display().to_string(),
+        };
+        let items = file.items(db).filter_map(|(unit, item)| Item::of(db, unit, item.bytes.start, &title));
+        Chapter {
+            items: items.collect(),
+            title,
+            is_built_in,
+            documentation: file_documentation(file.text(db)),
+        }
+    }
+}
+
+impl<'a> Item<'a> {
+    fn of(db: &'a dyn Db, unit: Unit, offset: usize, chapter: &str) -> Option<Item<'a>> {
+        let (text, item) = (unit.text(db), unit.members(db).first()?);
+        let entry = |member: &Member, prefix: &str| {
+            let (name, start) = (member.declared_name()?, member.span.start as usize);
+            Some(Entry {
+                name: name.text.to_string(),
+                span: name.span,
+                anchor: format!("{prefix}{}", name.text),
+                heading: start..start + heading(&text[member.span.bytes()], &member.kind).len(),
+                documentation: documentation(unit.file(db).text(db), offset + start),
+            })
+        };
+        let whole = entry(item, &format!("{chapter}::"))?;
+        let members = match &item.kind {
+            MemberKind::Module(module) => {
+                let is_interface = module.kind == pnc_syntax::ast::ModuleKind::Interface;
+                let shown =
+                    Member::nested(&module.members).into_iter().filter(|it| is_interface || is_shown(it));
+                shown.filter_map(|member| entry(member, &format!("{}.", whole.anchor))).collect()
+            }
+            _ => Vec::new(),
+        };
+        Some(Item { text, mentions: &index(db, unit).mentions, whole, members })
+    }
+}
+
+fn is_shown(member: &Member) -> bool {
+    use MemberKind::*;
+    member.public
+        || matches!(member.kind, Service(_) | Run(..) | Variable { .. } | Invariant(_) | Property(_))
+}

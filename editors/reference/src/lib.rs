@@ -1,0 +1,21 @@
+//! `pnc doc`: PNS files and their documentation as one web page, in which names link to their declarations.
+
+mod contents;
+mod markup;
+mod page;
+
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use pnc_analysis::Db;
+
+use crate::contents::Chapter;
+
+/// The page for these files, all that they import, and the standard library.
+pub fn reference(db: &dyn Db, paths: &[PathBuf]) -> String {
+    let roots = paths.iter().cloned().chain(pnc_stdlib::paths()).map(|path| db.file(&path));
+    let files = roots.flat_map(|root| root.closure(db)).unique();
+    let files = files.filter(|file| file.path(db).extension().is_some_and(|it| it == "pns"));
+    let chapters = files.map(|file| Chapter::of(db, file));
+    page::write(&chapters.sorted_by_key(|it| (it.is_built_in, it.title.clone())).collect_vec())
+}

@@ -86,9 +86,9 @@ fn the_reference_links_names_and_keeps_text_as_text() {
     assert_eq!(folder.run(&["doc"]).status, 0);
     let page = folder.read("pnc-reference.html");
     for wanted in [
-        "<h2>lib/doors.pns</h2>\n<p>About <em>doors</em>.</p>",
+        "<h2>doors.pns</h2>\n<p>About <em>doors</em>.</p>",
         "&lt;script&gt;",
-        "<div id=\"lib/doors.pns::Door.&lt;open&gt;\">",
+        "<div id=\"doors.pns::Door.&lt;open&gt;\">",
         "<p>Lets one in.</p>",
         "<a href=\"#std::resources::Pool\">Pool</a>(",
         "<div id=\"std::resources::Pool.acquire\">",

@@ -1,6 +1,7 @@
 //! What the reference says of a file.
 
 use std::ops::Range;
+use std::path::Path;
 
 use pnc_analysis::{Db, File, Mention, Unit, index};
 use pnc_source::Span;
@@ -33,12 +34,11 @@ pub(crate) struct Entry {
 }
 
 impl<'a> Chapter<'a> {
-    pub fn of(db: &'a dyn Db, file: File) -> Chapter<'a> {
+    pub fn of(db: &'a dyn Db, file: File, root: &Path) -> Chapter<'a> {
         let (path, is_built_in) = (file.path(db), file.is_built_in(db));
-        let here = std::env::current_dir().and_then(|it| it.canonicalize()).unwrap_or_default();
         let title = match is_built_in {
             true => format!("std::{}", path.file_stem().unwrap_or_default().display()),
-            false => path.strip_prefix(here).unwrap_or(path).display().to_string(),
+            false => path.strip_prefix(root).unwrap_or(path).display().to_string(),
         };
         let items = file.items(db).filter_map(|(unit, item)| Item::of(db, unit, item.bytes.start, &title));
         Chapter {

@@ -4,7 +4,7 @@ mod contents;
 mod markup;
 mod page;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use pnc_analysis::Db;
@@ -15,7 +15,11 @@ use crate::contents::Chapter;
 pub fn reference(db: &dyn Db, paths: &[PathBuf]) -> String {
     let roots = paths.iter().cloned().chain(pnc_stdlib::paths()).map(|path| db.file(&path));
     let files = roots.flat_map(|root| root.closure(db)).unique();
-    let files = files.filter(|file| file.path(db).extension().is_some_and(|it| it == "pns"));
-    let chapters = files.map(|file| Chapter::of(db, file));
+    let files = files.filter(|file| file.path(db).extension().is_some_and(|it| it == "pns")).collect_vec();
+    // A page that is passed on should not tell where its author keeps things.
+    let own = files.iter().filter(|file| !file.is_built_in(db)).map(|file| file.path(db)).collect_vec();
+    let mut folders = own.iter().take(1).flat_map(|path| path.ancestors().skip(1));
+    let root = folders.find(|folder| own.iter().all(|path| path.starts_with(folder))).unwrap_or(Path::new(""));
+    let chapters = files.iter().map(|&file| Chapter::of(db, file, root));
     page::write(&chapters.sorted_by_key(|it| (it.is_built_in, it.title.clone())).collect_vec())
 }

@@ -10,7 +10,7 @@ use pnc_portfolio::{Options, Query, Verdict};
 use crate::report::{self, Problem, Report};
 use crate::tell::Teller;
 use crate::vacuity::Doubts;
-use crate::{Loaded, properties, races};
+use crate::{Loaded, properties, races, summarised};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Job {
@@ -207,8 +207,10 @@ impl Campaign {
         }
         let numbers =
             only.map_or_else(|| (0..properties.len() + job.counts().len()).collect(), <[usize]>::to_vec);
+        let is_summarised = loaded.subjects[subject].run.summarised;
+        let options = if is_summarised { summarised::options(options) } else { options };
         let doubts =
-            if only.is_none() { Doubts::about(&net, &teller, &properties) } else { Doubts::default() };
+            if only.is_none() && !is_summarised { Doubts::about(&net, &teller, &properties) } else { Doubts::default() };
         let mut queries: Vec<Query> = numbers
             .iter()
             .map(|&number| {
@@ -229,6 +231,7 @@ impl Campaign {
             match properties.get(numbers[position]) {
                 Some(property) => {
                     let told = teller.outcome(property, &outcome);
+                    let told = if is_summarised { summarised::told(told) } else { told };
                     self.report().runs[subject].results[numbers[position]] = told;
                 }
                 None => teller.counts(&queries[position], &outcome, &mut self.report().runs[subject]),

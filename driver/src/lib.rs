@@ -19,6 +19,7 @@ pub mod report;
 mod rust_cases;
 mod samplings;
 mod solve;
+mod summarised;
 mod tell;
 mod unused;
 mod vacuity;

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use itertools::Itertools;
 use pnc_analysis::{Database, Db, File, Inputs, Scenario, Settings, Variation};
 use pnc_net::{Name, Net, Value};
+use pnc_portfolio::Engine;
 use pnc_source::{Code, Diagnostic, Sources, Span};
 use rayon::prelude::*;
 
@@ -32,6 +33,8 @@ pub struct Request {
     /// How many variations are compiled side by side. By default, one for each core.
     pub threads: Option<usize>,
     pub purpose: Purpose,
+    /// If only verdicts are wanted, the engine for them. A scenario may then be checked without its flat net.
+    pub verifier: Option<Engine>,
 }
 
 /// What is compiled. With tests, `scenario` names one of those.
@@ -286,9 +289,10 @@ impl Loader<'_> {
 
     fn compile_all(&self, variations: Vec<Variation>, settings: &Arc<Settings>, file: &str) -> Vec<Compiled> {
         let (kept, hopeless) = (AtomicUsize::new(0), AtomicUsize::new(usize::MAX));
+        let verifier = self.request.verifier;
         let compile = |db: &mut Database, (number, variation): (usize, Variation)| {
             let compiled =
-                (number < hopeless.load(Relaxed)).then(|| compile(db, variation, settings, file, &kept))?;
+                (number < hopeless.load(Relaxed)).then(|| compile(db, variation, settings, file, &kept, verifier))?;
             if compiled.findings.diagnostics.iter().any(|error| error.code == Code::Limit) {
                 hopeless.fetch_min(number, Relaxed);
             }
@@ -374,16 +378,18 @@ fn compile(
     settings: &Arc<Settings>,
     file: &str,
     kept: &AtomicUsize,
+    verifier: Option<Engine>,
 ) -> Compiled {
     let mut assembly = pnc_analysis::assemble(db, &variation, settings);
     let (scenario, design) = (variation.scenario.span(), assembly.design.take());
     let first_gap = design.as_ref().map_or(Some(scenario), pnc_assemble::Design::first_gap);
     let subject = design.map(|design| {
-        let (net, found) = pnc_assemble::flatten(&design);
+        let (net, found, is_summarised) = crate::summarised::net_of(&design, verifier);
         assembly.diagnostics.extend(found);
         let nodes = net.places.len() + net.transitions.len();
         let mut subject = Subject::new(net, file.into(), &assembly.params, assembly.varied, None);
-        if kept.fetch_add(nodes, Relaxed) > KEPT_NODES {
+        subject.run.summarised = is_summarised;
+        if kept.fetch_add(nodes, Relaxed) > KEPT_NODES && !is_summarised {
             subject.net = Err((variation, settings.clone()));
         }
         subject

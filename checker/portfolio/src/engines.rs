@@ -28,10 +28,12 @@ pub enum Engine {
     Structural,
     /// Only what works on the skeleton and the coloured net, at any size.
     Coloured,
+    /// Summaries of the modules, which are made before there is a net.
+    Modular,
 }
 
 impl Engine {
-    const NAMED: [(&str, Engine); 8] = [
+    const NAMED: [(&str, Engine); 9] = [
         ("auto", Engine::Auto),
         ("explicit", Engine::Explicit),
         ("symmetric", Engine::Symmetric),
@@ -40,6 +42,7 @@ impl Engine {
         ("counters", Engine::Counters),
         ("structural", Engine::Structural),
         ("coloured", Engine::Coloured),
+        ("modular", Engine::Modular),
     ];
 
     pub fn names() -> impl Iterator<Item = &'static str> {

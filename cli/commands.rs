@@ -16,7 +16,8 @@ pub fn run(command: Command) -> io::Result<u8> {
         Command::Verify(verify) if verify.watch && !watch::is_round() => watch::run(&verify.inputs.files),
         Command::Verify(verify) => {
             let verifier = Some(verify.search.engine);
-            let request = Request { only: verify.only, checks: verify.checks, verifier, ..verify.inputs.request(true) };
+            let request =
+                Request { only: verify.only, checks: verify.checks, verifier, ..verify.inputs.request(true) };
             let traces = verify.traces != Traces::None || verify.output.format == Format::Json;
             let options = Options { traces, shortest: verify.shortest, ..verify.search.options() };
             report(

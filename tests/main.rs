@@ -11,6 +11,7 @@ mod exchange;
 mod formatter;
 mod incremental;
 mod manual;
+mod modular;
 mod partial;
 mod structure;
 mod support;

@@ -209,8 +209,11 @@ impl Campaign {
             only.map_or_else(|| (0..properties.len() + job.counts().len()).collect(), <[usize]>::to_vec);
         let is_summarised = loaded.subjects[subject].run.summarised;
         let options = if is_summarised { summarised::options(options) } else { options };
-        let doubts =
-            if only.is_none() && !is_summarised { Doubts::about(&net, &teller, &properties) } else { Doubts::default() };
+        let doubts = if only.is_none() && !is_summarised {
+            Doubts::about(&net, &teller, &properties)
+        } else {
+            Doubts::default()
+        };
         let mut queries: Vec<Query> = numbers
             .iter()
             .map(|&number| {

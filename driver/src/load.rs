@@ -291,8 +291,8 @@ impl Loader<'_> {
         let (kept, hopeless) = (AtomicUsize::new(0), AtomicUsize::new(usize::MAX));
         let verifier = self.request.verifier;
         let compile = |db: &mut Database, (number, variation): (usize, Variation)| {
-            let compiled =
-                (number < hopeless.load(Relaxed)).then(|| compile(db, variation, settings, file, &kept, verifier))?;
+            let compiled = (number < hopeless.load(Relaxed))
+                .then(|| compile(db, variation, settings, file, &kept, verifier))?;
             if compiled.findings.diagnostics.iter().any(|error| error.code == Code::Limit) {
                 hopeless.fetch_min(number, Relaxed);
             }

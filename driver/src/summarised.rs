@@ -21,8 +21,11 @@ pub(crate) fn net_of(design: &Design, verifier: Option<Engine>) -> (Net, Vec<Dia
         match pnc_modular::condense(design, &Control::new(&Resources::new(Limits::default()), 1)) {
             Ok(net) => return (net, Vec::new(), true),
             Err(stop) => {
-                let message = format!("`{}` cannot be checked module by module: {stop}", scenario.name);
-                found.push(Diagnostic::new(Code::Limit, scenario.span, message));
+                let message = format!("it cannot be checked module by module: {stop}");
+                found = vec![match found.into_iter().find(Diagnostic::is_error) {
+                    Some(too_large) => too_large.help(message),
+                    None => Diagnostic::new(Code::Limit, scenario.span, message),
+                }];
             }
         }
     }

@@ -48,8 +48,11 @@ struct Explorer<'a> {
 pub(crate) fn explore(open: &Open, control: &Control) -> Result<Behaviour, Stop> {
     let unfolding = pnc_ground::unfold(&open.net, MOST_ARCS, control)?;
     let mut shown = vec![None; unfolding.ground.cell_count()];
-    for (position, &(place, how)) in open.places.iter().enumerate().filter(|(_, (_, how))| *how != Use::Named) {
-        unfolding.cells_of(place).for_each(|(cell, colour)| shown[cell.index()] = Some((position, how, colour)));
+    for (position, &(place, how)) in open.places.iter().enumerate().filter(|(_, (_, how))| *how != Use::Named)
+    {
+        unfolding
+            .cells_of(place)
+            .for_each(|(cell, colour)| shown[cell.index()] = Some((position, how, colour)));
     }
     Explorer { open, unfolding, shown }.explore(control)
 }
@@ -65,13 +68,16 @@ impl Explorer<'_> {
 
     fn explore(&self, control: &Control) -> Result<Behaviour, Stop> {
         let ground = &self.unfolding.ground;
-        let own = ground.actions().filter(|(id, _)| self.unfolding.transition_of(*id) < self.open.surroundings);
-        let first_need = |action: Action| action.needs.iter().map(|(cell, _)| *cell).find(|&it| self.is_own(it));
+        let own =
+            ground.actions().filter(|(id, _)| self.unfolding.transition_of(*id) < self.open.surroundings);
+        let first_need =
+            |action: Action| action.needs.iter().map(|(cell, _)| *cell).find(|&it| self.is_own(it));
         let by_need = own.map(|(id, action)| (first_need(action), id)).into_group_map();
         let start = ground.cells().zip(ground.initial.iter().copied());
         let start: State = start.filter(|&(cell, count)| count > 0 && self.is_own(cell)).collect();
         let mut states = IndexSet::<State, FxBuildHasher>::from_iter([start]);
-        let (mut signs, mut steps) = (IndexSet::<Sign, FxBuildHasher>::from_iter([Sign::default()]), Jagged::default());
+        let (mut signs, mut steps) =
+            (IndexSet::<Sign, FxBuildHasher>::from_iter([Sign::default()]), Jagged::default());
         while let Some(state) = states.get_index(steps.len()).cloned() {
             control.poll()?;
             let (needs, mut found) = (state.iter().map(|(cell, _)| Some(*cell)).chain([None]), Vec::new());
@@ -83,7 +89,9 @@ impl Explorer<'_> {
             }
             steps.push(found);
             if states.len() > MOST_STATES {
-                return Err(Stop::beyond(format!("there are more than {MOST_STATES} states without its surroundings")));
+                return Err(Stop::beyond(format!(
+                    "there are more than {MOST_STATES} states without its surroundings"
+                )));
             }
         }
         let sorted = signs.iter().cloned().sorted().collect_vec();
@@ -99,7 +107,8 @@ impl Explorer<'_> {
             && action.limits.iter().filter(is_own).all(|&(cell, limit)| count(state, cell) < limit);
         let kept = state.iter().filter(|(cell, _)| !action.resets(*cell));
         let all = kept.merge(action.effects.iter().filter(is_own)).copied();
-        let sums = all.coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1.saturating_add(b.1))) } else { Err((a, b)) });
+        let sums =
+            all.coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1.saturating_add(b.1))) } else { Err((a, b)) });
         is_allowed.then(|| sums.filter(|(_, count)| *count != 0).collect())
     }
 
@@ -110,12 +119,17 @@ impl Explorer<'_> {
         }
         let mut sign = Sign::default();
         if let Some(position) = self.open.offers.iter().position(|it| it.transition == Some(transition)) {
-            let parameters = self.unfolding.binding(id).into_iter().take(self.open.offers[position].parameters.len());
+            let parameters =
+                self.unfolding.binding(id).into_iter().take(self.open.offers[position].parameters.len());
             (sign.offer, sign.may_wait) = (Some((position, parameters.flatten().collect())), true);
         }
         for cell in action.cells() {
             let Some((place, how, colour)) = self.shown[cell.index()] else { continue };
-            let change = if how == Use::Shared { action.effect(cell) } else { count(after, cell) - count(before, cell) };
+            let change = if how == Use::Shared {
+                action.effect(cell)
+            } else {
+                count(after, cell) - count(before, cell)
+            };
             let mut arcs = vec![(ArcKind::Take, colour, -change), (ArcKind::Put, colour, change)];
             if how == Use::Shared {
                 let (need, limit) = (action.need(cell), action.limit(cell));

@@ -57,8 +57,11 @@ pub(crate) struct Offer {
 impl PartialEq for Open {
     fn eq(&self, other: &Open) -> bool {
         let [ours, theirs] = [self, other].map(|open| open.net.places.iter().map(|it| (&it.ty, &it.initial)));
-        let [our_rules, their_rules] = [self, other].map(|open| open.net.transitions.iter().map(|it| &it.rule));
-        (&self.places, &self.offers) == (&other.places, &other.offers) && ours.eq(theirs) && our_rules.eq(their_rules)
+        let [our_rules, their_rules] =
+            [self, other].map(|open| open.net.transitions.iter().map(|it| &it.rule));
+        (&self.places, &self.offers) == (&other.places, &other.offers)
+            && ours.eq(theirs)
+            && our_rules.eq(their_rules)
     }
 }
 
@@ -78,7 +81,8 @@ fn in_summary<'s, Slot: Copy + Ord + 's>(
 impl<'a> Level<'a> {
     pub fn new(module: &Module, earlier: &'a [Summarised]) -> Level<'a> {
         let summary = |child: &Child| earlier[child.module.index()].as_ref().expect("the scenario holds it");
-        let mut level = Level { children: module.children.iter().map(summary).collect(), module: module.clone() };
+        let mut level =
+            Level { children: module.children.iter().map(summary).collect(), module: module.clone() };
         (0..).zip(&mut level.module.children).for_each(|(number, child)| child.module = ModuleId(number));
         for (position, slot) in module.places.iter().enumerate() {
             if let PlaceSlot::Inner(reach) = slot {
@@ -107,7 +111,10 @@ impl<'a> Level<'a> {
             TransitionSlot::Own(own) => ((None, slot), own),
             TransitionSlot::Inner(Reach { through, slot }) => {
                 let summary = &self.children[through[0].index()].0.module;
-                ((Some(through[0]), *slot), summary.transitions[slot.index()].own().expect("it has no instances"))
+                (
+                    (Some(through[0]), *slot),
+                    summary.transitions[slot.index()].own().expect("it has no instances"),
+                )
             }
         }
     }
@@ -133,7 +140,8 @@ impl<'a> Level<'a> {
             slots.transitions.insert(key.clone(), LabelId::at(entry.index()));
             entry.and_modify(|(_, own)| *own = how.max(*own)).or_insert((slot, how));
         }
-        let offers = offered.into_values().map(|(slot, how)| self.offer(slot, how, &mut around)).collect_vec();
+        let offers =
+            offered.into_values().map(|(slot, how)| self.offer(slot, how, &mut around)).collect_vec();
         let mut net = self.flattened(Some(around))?;
 
         let mut places = IndexMap::<PlaceId, Use>::new();
@@ -159,10 +167,14 @@ impl<'a> Level<'a> {
         let number = TransitionId::at(around.transitions.iter().filter_map(TransitionSlot::own).count());
         if is_shared {
             let part = Part {
-                transition: LabelId::at(pushed(&mut around.transitions, TransitionSlot::Inner(reach(ChildId(0), slot)))),
+                transition: LabelId::at(pushed(
+                    &mut around.transitions,
+                    TransitionSlot::Inner(reach(ChildId(0), slot)),
+                )),
                 arguments: parameters.iter().map(|it| Some(it.expr())).collect(),
             };
-            let rule = Rule { variables: parameters.clone(), slots: parameters.len() as u32, ..Rule::default() };
+            let rule =
+                Rule { variables: parameters.clone(), slots: parameters.len() as u32, ..Rule::default() };
             around.transitions.push(TransitionSlot::Own(Box::new(OwnTransition {
                 parameters: parameters.len(),
                 body: Body { rule, ..Body::default() },
@@ -170,12 +182,20 @@ impl<'a> Level<'a> {
                 ..OwnTransition::default()
             })));
         }
-        Offer { parameters, is_passive: own.passive || is_part || !is_shared, transition: is_shared.then_some(number) }
+        Offer {
+            parameters,
+            is_passive: own.passive || is_part || !is_shared,
+            transition: is_shared.then_some(number),
+        }
     }
 
     fn flattened(self, around: Option<Module>) -> Result<Net, Stop> {
         let mut modules = self.children.iter().map(|(summary, _)| summary.module.clone()).collect_vec();
-        let own = Child { name: "it".into(), span: Span::NONE, module: ModuleId::at(pushed(&mut modules, self.module)) };
+        let own = Child {
+            name: "it".into(),
+            span: Span::NONE,
+            module: ModuleId::at(pushed(&mut modules, self.module)),
+        };
         let first_summary = 1 + usize::from(around.is_some());
         modules.extend(around.map(|around| Module { children: vec![own], ..around }));
         let design = Design { scenario: ModuleId::at(modules.len() - 1), modules, ..Design::default() };
@@ -183,9 +203,12 @@ impl<'a> Level<'a> {
         if let Some(error) = found.iter().find(|found| found.is_error()) {
             return Err(Stop::beyond(&error.message));
         }
-        let summary = |instance: InstanceId| Some((instance, &self.children[instance.index().checked_sub(first_summary)?].0));
+        let summary = |instance: InstanceId| {
+            Some((instance, &self.children[instance.index().checked_sub(first_summary)?].0))
+        };
         for transition in &net.transitions {
-            let parts = transition.roles.iter().filter_map(|role| summary(net.label(role.label).origin.instance));
+            let parts =
+                transition.roles.iter().filter_map(|role| summary(net.label(role.label).origin.instance));
             if !parts.map(|(instance, _)| instance).all_unique() {
                 return Err(Stop::beyond("two transitions of one instance are fused"));
             }

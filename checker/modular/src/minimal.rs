@@ -66,9 +66,11 @@ fn deterministic(behaviour: &Behaviour, control: &Control) -> Result<Vec<Node>, 
         let resting = set.iter().map(steps).filter(|steps| steps.iter().all(may_wait));
         let rests = resting.map(|steps| steps.iter().map(|(sign, _)| *sign).sorted().dedup().collect_vec());
         let all = rests.sorted().dedup().collect_vec();
-        let is_least = |rest: &&Vec<u32>| !all.iter().any(|it| it != *rest && it.iter().all(|sign| rest.contains(sign)));
+        let is_least =
+            |rest: &&Vec<u32>| !all.iter().any(|it| it != *rest && it.iter().all(|sign| rest.contains(sign)));
         let rests = all.iter().filter(is_least).cloned().collect();
-        let visible = set.iter().flat_map(steps).copied().filter(|(sign, _)| *sign != HIDDEN).into_group_map();
+        let visible =
+            set.iter().flat_map(steps).copied().filter(|(sign, _)| *sign != HIDDEN).into_group_map();
         let next = visible.into_iter().sorted().map(|(sign, to)| (sign, sets.insert_full(closed(to)).0));
         nodes.push(Node { rests, next: next.collect() });
     }
@@ -85,7 +87,10 @@ fn merged(nodes: &[Node], control: &Control) -> Result<Vec<Node>, Stop> {
         let next = |node: &Node| node.next.iter().map(|(&sign, &to)| (sign, classes[to])).collect_vec();
         let finer = nodes.iter().map(|node| kinds.insert_full((&node.rests, next(node))).0).collect_vec();
         if std::mem::replace(&mut count, kinds.len()) == kinds.len() {
-            let node = |(rests, next): (&Vec<_>, Vec<_>)| Node { rests: rests.clone(), next: next.into_iter().collect() };
+            let node = |(rests, next): (&Vec<_>, Vec<_>)| Node {
+                rests: rests.clone(),
+                next: next.into_iter().collect(),
+            };
             return Ok(kinds.into_iter().map(node).collect());
         }
         classes = finer;

@@ -13,16 +13,31 @@ pub(crate) fn check(design: &Design) -> Result<(), Stop> {
     }
     match scenario.properties.iter().find(|property| !is_kept(&property.formula)) {
         _ if scenario.properties.is_empty() => Err(Stop::beyond("it has no check or measure")),
-        Some(property) => {
-            Err(Stop::beyond(format!("`{}` is not just about which markings are reached", property.origin.name)))
-        }
+        Some(property) => Err(Stop::beyond(format!(
+            "`{}` is not just about which markings are reached",
+            property.origin.name
+        ))),
         None => Ok(()),
     }
 }
 
 fn obstacle(module: &Module, is_scenario: bool) -> Option<&'static str> {
     // Every field is named, so that a new one must be thought about here.
-    let Module { name: _, span: _, children: _, places, transitions, fusions: _, inits: _, edits, properties, fairness, invariants, links, harness } = module;
+    let Module {
+        name: _,
+        span: _,
+        children: _,
+        places,
+        transitions,
+        fusions: _,
+        inits: _,
+        edits,
+        properties,
+        fairness,
+        invariants,
+        links,
+        harness,
+    } = module;
     let mut own = transitions.iter().filter_map(TransitionSlot::own);
     let is_variable = |slot: &_| matches!(slot, pnc_assemble::PlaceSlot::Own(place) if place.is_variable);
     if !invariants.is_empty() || !links.is_empty() || harness.is_some() || places.iter().any(is_variable) {
@@ -34,11 +49,13 @@ fn obstacle(module: &Module, is_scenario: bool) -> Option<&'static str> {
     } else if !is_scenario && !properties.is_empty() {
         Some("a check or a measure of its own")
     } else {
-        own.find_map(|OwnTransition { name: _, span: _, parameters: _, passive: _, body, joint: _, routine }| {
-            let Body { rule: _, priority, timing } = body;
-            let is_plain = routine.is_none() && priority.is_none() && timing.is_none();
-            (!is_plain).then_some("a service, a priority or a timing")
-        })
+        own.find_map(
+            |OwnTransition { name: _, span: _, parameters: _, passive: _, body, joint: _, routine }| {
+                let Body { rule: _, priority, timing } = body;
+                let is_plain = routine.is_none() && priority.is_none() && timing.is_none();
+                (!is_plain).then_some("a service, a priority or a timing")
+            },
+        )
     }
 }
 

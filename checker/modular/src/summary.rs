@@ -17,12 +17,20 @@ pub(crate) struct Summary {
 impl Summary {
     pub fn new(open: &Open, edges: &[Edge]) -> Summary {
         let place = |ty, initial| {
-            PlaceSlot::Own(OwnPlace { name: "summary".into(), span: Span::NONE, ty, initial, is_variable: false })
+            PlaceSlot::Own(OwnPlace {
+                name: "summary".into(),
+                span: Span::NONE,
+                ty,
+                initial,
+                is_variable: false,
+            })
         };
         let shown = open.places.iter().map(|(id, _)| open.net.place(*id));
-        let states = Type::Range(0, edges.iter().map(|(from, _, to)| *from.max(to)).max().unwrap_or(0) as i64);
+        let states =
+            Type::Range(0, edges.iter().map(|(from, _, to)| *from.max(to)).max().unwrap_or(0) as i64);
         let start = Bag::of(0.into(), 1).expect("one token is few");
-        let places = shown.map(|it| place(it.ty.clone(), it.initial.clone())).chain([place(states.clone(), start)]);
+        let places =
+            shown.map(|it| place(it.ty.clone(), it.initial.clone())).chain([place(states.clone(), start)]);
 
         let alone = Offer { parameters: Vec::new(), is_passive: false, transition: None };
         let offers = open.offers.iter().enumerate().map(|(number, offer)| (Some(number), offer));
@@ -40,7 +48,11 @@ impl Summary {
             sign.hides_takes() && !sign.arcs.keys().map(|(place, ..)| place).all_equal()
         };
         Summary {
-            module: Module { places: places.collect(), transitions: transitions.collect(), ..Module::default() },
+            module: Module {
+                places: places.collect(),
+                transitions: transitions.collect(),
+                ..Module::default()
+            },
             needs_places_apart: edges.iter().any(is_delicate),
         }
     }
@@ -48,7 +60,8 @@ impl Summary {
 
 /// It chooses an edge, and looks up everything else in tables.
 fn rule(open: &Open, offer: &Offer, edges: &[&Edge], states: &Type) -> Rule {
-    let mut rule = Rule { variables: offer.parameters.clone(), slots: offer.parameters.len() as u32, ..Rule::default() };
+    let mut rule =
+        Rule { variables: offer.parameters.clone(), slots: offer.parameters.len() as u32, ..Rule::default() };
     if edges.is_empty() {
         return Rule { guards: vec![Expr::truth(false)], ..rule };
     }
@@ -59,16 +72,21 @@ fn rule(open: &Open, offer: &Offer, edges: &[&Edge], states: &Type) -> Rule {
         Expr::new(Op::Index, vec![rows, edge.expr()], ty.clone(), Span::NONE)
     };
     for (position, parameter) in offer.parameters.iter().enumerate() {
-        let value = table(&parameter.ty, &|(_, sign, _)| sign.offer.as_ref().expect("it is this one").1[position].clone());
+        let value = table(&parameter.ty, &|(_, sign, _)| {
+            sign.offer.as_ref().expect("it is this one").1[position].clone()
+        });
         rule.guards.push(Expr::logic(Op::Eq, [parameter.expr(), value]));
     }
-    let mut arc = |kind, place, count, token| rule.arcs.push(NetArc::new(kind, PlaceId::at(place), count, token, Span::NONE));
+    let mut arc = |kind, place, count, token| {
+        rule.arcs.push(NetArc::new(kind, PlaceId::at(place), count, token, Span::NONE))
+    };
     arc(ArcKind::Take, open.places.len(), Expr::integer(1), table(states, &|edge| edge.0.into()));
     arc(ArcKind::Put, open.places.len(), Expr::integer(1), table(states, &|edge| edge.2.into()));
     let touches = edges.iter().flat_map(|(_, sign, _)| &sign.arcs).into_grouping_map().max();
     for (touch @ &(place, kind, colour), &most) in touches.into_iter().sorted() {
         let ty = &open.net.place(open.places[place].0).ty;
-        let count = table(&Type::Range(0, most), &|(_, sign, _)| sign.arcs.get(touch).copied().unwrap_or(0).into());
+        let count =
+            table(&Type::Range(0, most), &|(_, sign, _)| sign.arcs.get(touch).copied().unwrap_or(0).into());
         arc(kind, place, count, Expr::constant(ty.value_at(colour), ty.clone(), Span::NONE));
     }
     rule.variables.push(edge);

@@ -53,6 +53,13 @@ impl Sheet {
             }
             let rows =
                 rows.map(|row| as_wide_as(row, headings.len(), code)).collect::<Result<Vec<_>, _>>()?;
+            let is_open = |cell: &&Cell| {
+                cell.text.contains(['\r', '\n'])
+                    && text[cell.span.start as usize..].matches('"').count() % 2 == 1
+            };
+            if let Some(cell) = rows.last().into_iter().flatten().find(is_open) {
+                return Err(Diagnostic::new(code, cell.span, "a quote in this row is never closed"));
+            }
             let decimal_mark = decimal_mark(rows.iter().flatten().map(|cell| cell.text.as_str()), delimiter);
             return Ok(Some(Sheet { headings, rows, decimal_mark, code }));
         }

@@ -383,7 +383,9 @@ impl Way {
             Op::Not => settled(guard.arg(0)).map(|truth| !truth),
             _ => settled(&guard),
         };
-        let allows = |guard: &Expr| can_all_hold(self.guards.iter().chain([guard]));
+        // Where the first statement may wait, a way that no values take can be the only one to show a fault.
+        let is_doubtful = self.pauses.len() == 1 && self.marks.may_fault;
+        let allows = |guard: &Expr| is_doubtful || can_all_hold(self.guards.iter().chain([guard]));
         truth.unwrap_or_else(|| allows(&guard)) && {
             let is_news = truth.is_none() && !self.guards.contains(&guard) && allows(&guard.negated());
             self.guards.extend(is_news.then_some(guard));

@@ -129,19 +129,25 @@ fn generated(
         return Ok(report);
     } else if all[0].inputs.is_empty() {
         return Err(refusal(format!("`{}` has no parameters, so it has no cases to write", all[0].test)));
+    } else if !all[0].is_tabular {
+        return Err(refusal(format!(
+            "a parameter of `{}` has parts, so its cases fit no table",
+            all[0].test
+        )));
     }
     Destination::Standard.write(&report).map_err(|problem| refusal(problem.to_string()))?;
     Ok(all[0].as_csv())
 }
 
 fn coverage(test: &Coverage) -> String {
-    let whole = || test.paths.iter().filter(|path| path.waits.is_none());
+    let whole = || test.paths.iter().filter(|path| path.waits.is_none() && path.fails.is_none());
     let count = |status| whole().filter(|path| path.status == status).count();
     let (covered, feasible) = (count(Status::Covered), count(Status::Covered) + count(Status::Generated));
     let line = |path: &Course| {
         let status = match (path.status, &path.waits) {
             (Status::Unknown, _) => format!("unknown, as {}", path.reason.as_deref().unwrap_or_default()),
             (_, Some(at)) => format!("no arm applies at {at}"),
+            _ if let Some(at) = &path.fails => format!("it faults or breaks a clause at {at}"),
             (Status::Infeasible, _) => "infeasible".into(),
             (Status::Covered, _) => "covered".into(),
             (Status::Generated, _) => "not covered".into(),
@@ -161,7 +167,7 @@ fn coverage(test: &Coverage) -> String {
         printable(&test.test),
         counted(whole().count(), "path"),
         count(Status::Infeasible),
-        count(Status::Unknown),
+        test.paths.iter().filter(|path| path.status == Status::Unknown).count(),
         test.paths.iter().map(line).join("")
     );
     let cases = test

@@ -17,6 +17,10 @@ pub struct Case {
     /// From 1.
     pub(crate) number: usize,
     pub(crate) component: Name,
+    /// The same with its arguments.
+    pub(crate) subject: String,
+    /// A call of each service that the component requires, with any values.
+    pub(crate) required: Vec<Call>,
     pub(crate) given: Vec<(Name, Datum)>,
     pub(crate) calls: Vec<Call>,
     pub(crate) then: Vec<(Name, Datum)>,
@@ -40,7 +44,8 @@ pub fn recorded(db: &Database, test: &Test, control: &Control) -> Result<Vec<Cas
         let state = State::new(&net, &marking);
         let mut taken = Vec::new();
         for path in &found.paths {
-            let solver = Solver { variables: &path.variables, state: &state, control };
+            let solver =
+                Solver { variables: &path.variables, refuted: path.refuted.as_ref(), state: &state, control };
             let is_taken = solver
                 .solve(&path.conditions, &Vec::new())
                 .map_err(|stop| refusal(stop.to_string()))?
@@ -69,6 +74,12 @@ pub fn recorded(db: &Database, test: &Test, control: &Control) -> Result<Vec<Cas
             test: test.scenario.name.clone(),
             number: position + 1,
             component: net.instances[1].module.clone(),
+            subject: found.subject.clone(),
+            required: found
+                .required
+                .iter()
+                .map(|it| call(it, &|it| Datum(Value::Unit, it.ty().clone())))
+                .collect(),
             given: path.state.iter().map(|(name, start, _)| (name.clone(), datum(start))).collect(),
             calls: path.calls.iter().map(|exchange| call(exchange, &datum)).collect(),
             then: path.state.iter().map(|(name, _, end)| (name.clone(), datum(end))).collect(),
@@ -90,7 +101,7 @@ pub fn as_json(cases: &[Case]) -> String {
     let case = |case: &Case| {
         let calls = case.calls.iter().map(Call::json).collect_vec();
         json!({
-            "test": case.test.as_str(), "case": case.number, "component": case.component.as_str(),
+            "test": case.test.as_str(), "case": case.number, "component": case.subject,
             "given": object(&case.given), "calls": calls, "then": object(&case.then),
         })
     };

@@ -19,6 +19,9 @@ pub struct Coverage {
     /// The test's own.
     pub cases: Vec<Vec<String>>,
     pub paths: Vec<Course>,
+    /// Whether each input fits one cell of a table.
+    #[serde(skip)]
+    pub is_tabular: bool,
 }
 
 #[derive(Serialize)]
@@ -28,6 +31,9 @@ pub struct Course {
     /// Where it ends for want of an arm that applies.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waits: Option<Location>,
+    /// Where it ends in a fault or a broken clause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fails: Option<Location>,
     /// A case for a feasible path that had none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub case: Option<Vec<String>>,
@@ -56,15 +62,16 @@ pub(crate) fn paths_of(db: &Database, test: &Test, inputs: Inputs) -> Result<(Ne
 }
 
 pub fn cover(db: &Database, test: &Test, control: &Control) -> Result<Coverage, Vec<Diagnostic>> {
-    let (net, Paths { inputs, paths }) = paths_of(db, test, Inputs::Open)?;
+    let (net, Paths { inputs, paths, .. }) = paths_of(db, test, Inputs::Open)?;
     let (marking, sources) = (net.initial_marking(), db.sources());
     let state = State::new(&net, &marking);
     let shown =
         |case: &[Value]| inputs.iter().zip(case).map(|(input, value)| input.ty.show(value)).collect_vec();
     let course = |path: &Path| {
-        let solver = Solver { variables: &path.variables, state: &state, control };
+        let solver =
+            Solver { variables: &path.variables, refuted: path.refuted.as_ref(), state: &state, control };
         let (status, case, reason) = match judge(path, &solver, &test.cases) {
-            Ok((Status::Generated, _)) if path.end == End::CutOff => {
+            Ok((Status::Generated | Status::Covered, _)) if path.end == End::CutOff => {
                 (Status::Unknown, None, Some("it goes on round a loop".into()))
             }
             Ok((status, choices)) => {
@@ -80,11 +87,12 @@ pub fn cover(db: &Database, test: &Test, control: &Control) -> Result<Coverage, 
             Err(stop) => (Status::Unknown, None, Some(stop.to_string())),
         };
         let waits = if let End::Waits(span) = path.end { Location::of(&sources, span) } else { None };
-        // It is as it should be if no input gets stuck or goes on for long.
+        // It is as it should be if no input gets stuck, fails or goes on for long.
         (path.end == End::Finishes || status != Status::Infeasible).then(|| Course {
             decisions: decisions(path, &sources),
             status,
             waits,
+            fails: if let End::Fails(span) = path.end { Location::of(&sources, span) } else { None },
             case,
             reason,
         })
@@ -96,6 +104,7 @@ pub fn cover(db: &Database, test: &Test, control: &Control) -> Result<Coverage, 
         test: test.scenario.name.to_string(),
         inputs: inputs.iter().map(|input| input.name.to_string()).collect(),
         cases: test.cases.iter().map(|case| shown(case)).collect(),
+        is_tabular: inputs.iter().all(|input| input.ty.parts().is_empty()),
         paths: in_order.filter_map(course).collect(),
     })
 }

@@ -13,6 +13,23 @@ const TAKEN: &str = "abstract as async await become box break const continue cra
     for gen if impl in let loop macro match mod move mut needs override priv pub ref return self static struct super \
     trait true try type typeof unsafe unsized use virtual where while yield _";
 
+const SCRIPT: &str = r#"    /// Reals are compared to nine decimal places.
+    fn shown(value: impl std::fmt::Debug) -> String {
+        format!("{value:.9?}").replace("-0.000000000", "0.000000000")
+    }
+
+    /// The calls that are still expected, in order, with their answers.
+    #[derive(Default)]
+    struct Script(Vec<(String, Box<dyn std::any::Any>)>);
+
+    impl Script {
+        fn reply<T: 'static>(&mut self, call: String) -> T {
+            assert_eq!(Some(&call), self.0.first().map(|next| &next.0), "another call is expected");
+            *self.0.remove(0).1.downcast().unwrap()
+        }
+    }
+"#;
+
 /// Gives different names different identifiers.
 #[derive(Default)]
 struct Identifiers(BTreeMap<String, String>);
@@ -65,11 +82,11 @@ impl Datum {
 
 pub fn as_rust(cases: &[Case]) -> String {
     let (mut modules, mut names) = (Vec::new(), Identifiers::default());
-    for component in cases.iter().map(|case| &case.component).unique() {
-        modules.push(module(
-            &names.of(component),
-            &cases.iter().filter(|it| it.component == *component).collect_vec(),
-        ));
+    for (subject, component) in cases.iter().map(|case| (&case.subject, &case.component)).unique() {
+        let is_alone = cases.iter().all(|case| case.component != *component || case.subject == *subject);
+        let name = names.of(if is_alone { component } else { subject.trim_end_matches(')') });
+        let own = cases.iter().filter(|case| case.subject == *subject).collect_vec();
+        modules.push(format!("#[doc = {subject:?}]\n{}", module(&name, &own)));
     }
     format!("// Written by `pnc test --export rust`.\n\n{}", modules.join("\n"))
 }
@@ -89,7 +106,8 @@ fn signature(call: &Call, extra: &str, names: &mut Identifiers) -> String {
 fn module(name: &str, cases: &[&Case]) -> String {
     let (mut names, mut functions) = (Identifiers::default(), Identifiers::default());
     let calls = || cases.iter().flat_map(|case| &case.calls);
-    let needs = calls().flat_map(|call| &call.needs).unique_by(|call| &call.service).collect_vec();
+    let needs = cases[0].required.iter().chain(calls().flat_map(|call| &call.needs));
+    let needs = needs.unique_by(|call| &call.service).collect_vec();
     let mut methods = Vec::new();
     for (variable, Datum(_, ty)) in cases.iter().flat_map(|case| &case.given).unique_by(|(name, _)| name) {
         methods.push(format!("fn {}(&self) -> {};", names.of(&format!("get {variable}")), rust_type(ty)));
@@ -106,12 +124,6 @@ fn module(name: &str, cases: &[&Case]) -> String {
     );
     let needed = needs.iter().map(|call| format!("        {};\n", signature(call, "", &mut names))).join("");
     let scripted = needs.iter().map(|call| answer(call, &mut names)).join("");
-    let queues = needs.iter().map(|call| {
-        let result = call.result.as_ref().map_or("()".into(), |Datum(_, ty)| rust_type(ty));
-        let arguments = call.arguments.iter().map(|(_, Datum(_, ty))| rust_type(ty) + ",").join(" ");
-        format!("        {}: Vec<(({arguments}), {result})>,\n", names.of(&call.service))
-    });
-    let queues = queues.collect::<String>();
     let titles =
         cases.iter().map(|case| functions.of(&format!("{} {}", case.test, case.number))).collect_vec();
     let bodies = cases.iter().zip(&titles).map(|(case, title)| function(case, title, &mut names)).join("");
@@ -119,9 +131,8 @@ fn module(name: &str, cases: &[&Case]) -> String {
     format!(
         "#[allow(dead_code, unused_mut, unused_variables)]\npub mod {name} {{\n    \
          /// The implementation under test.\n    pub trait Component {{\n        {}\n    }}\n\n    \
-         /// What it may call meanwhile.\n    pub trait Needs {{\n{needed}    }}\n\n    \
-         /// The arguments that each service still expects, with its answers.\n    \
-         #[derive(Default, Debug, PartialEq)]\n    struct Script {{\n{queues}    }}\n\n    \
+         /// What it may call meanwhile.\n    pub trait Needs {{\n{needed}    }}\n\n\
+         {SCRIPT}\n    \
          impl Needs for Script {{\n{scripted}    }}\n{bodies}}}\n\n\
          /// Makes a test of each case. Its argument gives a new `{name}::Component`.\n\
          #[allow(unused_macros)]\nmacro_rules! {name}_tests {{\n    ($new:expr) => {{\n{tests}    }};\n}}\n",
@@ -131,12 +142,11 @@ fn module(name: &str, cases: &[&Case]) -> String {
 
 /// The method of the script for one required service.
 fn answer(call: &Call, names: &mut Identifiers) -> String {
-    let (method, mut parameters) = (names.of(&call.service), Identifiers::default());
+    let mut parameters = Identifiers::default();
     let given = call.arguments.iter().map(|(name, _)| parameters.of(name) + ",").join(" ");
+    let (head, service) = (signature(call, "", names), call.service.as_str());
     format!(
-        "        {} {{\n            assert!(!self.{method}.is_empty(), \"one call too many of {method}\");\n            \
-         assert_eq!(({given}), self.{method}[0].0);\n            self.{method}.remove(0).1\n        }}\n",
-        signature(call, "", names)
+        "        {head} {{\n            Script::reply(self, self::shown(({service:?}, {given})))\n        }}\n"
     )
 }
 
@@ -152,19 +162,20 @@ fn function(case: &Case, title: &str, names: &mut Identifiers) -> String {
         for needed in &call.needs {
             let arguments = values(&needed.arguments).into_iter().map(|it| it + ",").join(" ");
             let result = needed.result.as_ref().map_or("()".into(), Datum::literal);
-            lines.push(format!("needs.{}.push((({arguments}), {result}));", names.of(&needed.service)));
+            let service = needed.service.as_str();
+            lines.push(format!("needs.0.push((shown(({service:?}, {arguments})), Box::new({result})));"));
         }
         let arguments = ["&mut needs".to_owned()].into_iter().chain(values(&call.arguments)).join(", ");
         let made = format!("subject.{}({arguments})", names.of(&call.service));
+        lines.push(call.result.as_ref().map_or(format!("{made};"), |result| {
+            format!("assert_eq!(shown({made}), shown({}));", result.literal())
+        }));
         lines.push(
-            call.result
-                .as_ref()
-                .map_or(format!("{made};"), |result| format!("assert_eq!({made}, {});", result.literal())),
+            "assert_eq!(needs.0.first().map(|next| &next.0), None, \"this call was not made\");".into(),
         );
-        lines.push("assert_eq!(needs, Script::default(), \"these calls were not made\");".into());
     }
     lines.extend(case.then.iter().map(|(name, it)| {
-        format!("assert_eq!(subject.{}(), {});", names.of(&format!("get {name}")), it.literal())
+        format!("assert_eq!(shown(subject.{}()), shown({}));", names.of(&format!("get {name}")), it.literal())
     }));
     format!(
         "\n    pub fn {title}(subject: &mut impl Component) {{\n        {}\n    }}\n",

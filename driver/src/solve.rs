@@ -26,6 +26,8 @@ struct Level<'a> {
 
 pub(crate) struct Solver<'a> {
     pub variables: &'a [Variable],
+    /// One more condition, which must be false or fault.
+    pub refuted: Option<&'a Expr>,
     pub state: &'a State<'a>,
     pub control: &'a Control,
 }
@@ -40,7 +42,7 @@ struct Search<'a> {
 impl Solver<'_> {
     /// Extends the choices so that all the conditions hold. One that faults does not.
     pub fn solve(&self, conditions: &[Expr], fixed: &Choices) -> Result<Option<Choices>, Stop> {
-        let levels = self.levels(conditions, fixed);
+        let levels = self.levels(&conditions.iter().chain(self.refuted).collect_vec(), fixed);
         let mut search =
             Search { solver: self, frame: self.frame(fixed), hopeless: HashSet::new(), tries: 0 };
         if conditions.iter().any(Expr::is_false) || !search.finds(&levels, 0)? {
@@ -82,7 +84,7 @@ impl Solver<'_> {
         self.variables.iter().try_for_each(|variable| self.define(variable, &mut frame)).map(|()| frame)
     }
 
-    fn levels<'a>(&'a self, conditions: &'a [Expr], fixed: &Choices) -> Vec<Level<'a>> {
+    fn levels<'a>(&'a self, conditions: &[&'a Expr], fixed: &Choices) -> Vec<Level<'a>> {
         // For each variable, all that its value depends on, and itself.
         let mut sources: Vec<BTreeSet<VarId>> = Vec::new();
         let of = |sources: &[BTreeSet<VarId>], expr: &Expr| -> BTreeSet<VarId> {
@@ -97,7 +99,7 @@ impl Solver<'_> {
         };
         let open = conditions
             .iter()
-            .flat_map(Expr::variables)
+            .flat_map(|condition| condition.variables())
             .map(|id| sources[id.index()].iter().copied().filter(is_open).collect_vec());
         // A condition on one variable alone says nothing about which belong together.
         let order = open.sorted_by_key(|open| open.len() < 2).flatten().unique().collect_vec();
@@ -155,7 +157,8 @@ impl Search<'_> {
     fn passes(&mut self, level: &Level) -> Result<bool, Stop> {
         level.definitions.iter().try_for_each(|variable| self.solver.define(variable, &mut self.frame))?;
         for condition in &level.conditions {
-            if self.solver.value(condition, &mut self.frame)? != Some(true.into()) {
+            let is_refuted = self.solver.refuted.is_some_and(|it| std::ptr::eq(it, *condition));
+            if (self.solver.value(condition, &mut self.frame)? == Some(true.into())) == is_refuted {
                 return Ok(false);
             }
         }

@@ -100,6 +100,94 @@ fn generated_cases_take_every_feasible_path_and_pass() {
 }
 
 #[test]
+fn no_path_is_hidden_by_a_loop_a_fault_or_a_clause() {
+    let generate = |body: &str, cases: &str| {
+        let folder = Folder::model(&format!(
+            "component C {{ var c: 0..=2 = 0; provides f(n: 0..=9) -> 0..=1 {{ {body} return 0; }} }}
+            test t(n: 0..=9) of C {{ cases {cases}; expect f(n) >= 0; }}"
+        ));
+        let ran = folder.run(&["test", "model.pns", "--generate"]);
+        let lines = ran.out.lines().filter_map(|line| line.strip_prefix("  - ").map(String::from));
+        (
+            ran.status,
+            lines
+                .map(|line| {
+                    line.split(" at ").next().unwrap().to_owned()
+                        + line.rsplit_once(';').map_or("", |it| it.1)
+                })
+                .collect_vec(),
+        )
+    };
+    let has = |(_, lines): &(i32, Vec<String>), start: &str, end: &str| {
+        lines.iter().any(|line| line.starts_with(start) && line.ends_with(end))
+    };
+    let looping = generate("let i = 0; while i < n { i = i + 1; } if i == 5 { return 1; }", "0, 1, 2, 3");
+    assert!(looping.0 == 3 && has(&looping, "unknown", ""), "{looping:?}");
+    let faulting = generate("if n == 3 { c = n; if c > 0 { return 1; } }", "0");
+    assert!(has(&faulting, "it faults", "n = 3"), "{faulting:?}");
+    let dividing = generate("if 3 / n > 1 { return 1; }", "1, 2");
+    assert!(has(&dividing, "it faults", "n = 0"), "{dividing:?}");
+    let asserting = generate("assert n != 0; if n < 2 { return 1; }", "2");
+    assert!(
+        has(&asserting, "not covered", "n = 1") && has(&asserting, "it faults", "n = 0"),
+        "{asserting:?}"
+    );
+}
+
+#[test]
+fn a_file_of_cases_is_whole_or_refused() {
+    let folder =
+        with_car("test t(at: Cell) of Car { cases from \"a.csv\"; mock ahead = at; expect pace() < 3; }");
+    folder.write("a.csv", "at,note\n1,\"5 inch\n2,x\n");
+    let ran = folder.run(&["test", "model.pns"]);
+    assert!(ran.status == 2 && ran.err.contains("never closed"), "{}", ran.err);
+    let folder = with_car("test t(pair: (Cell, bool)) of Car { mock ahead = pair.0; expect pace() < 3; }");
+    let ran = folder.run(&["test", "model.pns", "--generate", "-o", "a.csv"]);
+    assert!(ran.status == 2 && ran.err.contains("has parts"), "{}", ran.err);
+}
+
+fn rust_tests(folder: &Folder, main: &str) -> String {
+    assert_eq!(folder.run(&["test", "model.pns", "--export", "rust", "-o", "cases.rs"]).status, 0);
+    folder.write("main.rs", format!("include!(\"cases.rs\");\n{main}"));
+    let rustc = Command::new("rustc")
+        .args(["--test", "--edition=2021", "main.rs"])
+        .current_dir(folder.path())
+        .output()
+        .unwrap();
+    assert!(rustc.status.success(), "{}", String::from_utf8_lossy(&rustc.stderr));
+    String::from_utf8(Command::new(folder.path().join("main")).output().unwrap().stdout).unwrap()
+}
+
+#[test]
+fn an_export_keeps_arguments_the_order_of_calls_and_all_needs() {
+    let folder = Folder::model(
+        "type Tenths = real 0.0..=1.0 step 0.1;
+        component Log(scale: 1..=3) {
+            requires lock(); requires write(); requires alarm(n: 0..=3);
+            provides save(n: 0..=3) -> Tenths { lock(); write(); if n == 0 { alarm(n); } return 0.1 * n * scale; }
+        }
+        test t(scale: 1..=3) of Log(scale) { cases 1, 2; mock lock; mock write; mock alarm; expect save(3) > 0.0; }",
+    );
+    let exported: Value =
+        serde_json::from_str(&folder.run(&["test", "model.pns", "--export", "json"]).out).unwrap();
+    assert_eq!(exported["cases"][1]["component"], "Log(2)");
+    let out = rust_tests(
+        &folder,
+        "struct Real { locks_first: bool }
+        impl log_1::Component for Real {
+            fn save(&mut self, needs: &mut dyn log_1::Needs, n: i64) -> f64 {
+                if self.locks_first { needs.lock(); needs.write() } else { needs.write(); needs.lock() }
+                if n == 0 { needs.alarm(n) }
+                0.1 * n as f64
+            }
+        }
+        mod right { use super::*; log_1_tests!(Real { locks_first: true }); }
+        mod wrong { use super::*; log_1_tests!(Real { locks_first: false }); }",
+    );
+    assert!(out.contains("wrong::t_1 ... FAILED") && out.contains("1 passed; 1 failed"), "{out}");
+}
+
+#[test]
 fn exported_cases_tell_a_right_implementation_from_a_wrong_one() {
     let test =
         "test t(there: Cell) of Car { cases 6, 7; given at = 2; mock ahead = there; expect pace() != 1; }";
@@ -113,11 +201,9 @@ fn exported_cases_tell_a_right_implementation_from_a_wrong_one() {
     );
     assert_eq!(exported["cases"][1]["then"], json!({ "at": 2, "mode": "Fast" }));
 
-    assert_eq!(folder.run(&["test", "model.pns", "--export", "rust", "-o", "cases.rs"]).status, 0);
-    folder.write(
-        "main.rs",
-        r#"include!("cases.rs");
-        struct Real { at: i64, mode: &'static str, gap: i64 }
+    let out = rust_tests(
+        &folder,
+        r#"struct Real { at: i64, mode: &'static str, gap: i64 }
         impl car::Component for Real {
             fn get_at(&self) -> i64 { self.at }
             fn set_at(&mut self, value: i64) { self.at = value }
@@ -130,13 +216,6 @@ fn exported_cases_tell_a_right_implementation_from_a_wrong_one() {
         mod right { use super::*; car_tests!(Real { at: 0, mode: "", gap: 4 }); }
         mod wrong { use super::*; car_tests!(Real { at: 0, mode: "", gap: 3 }); }"#,
     );
-    let rustc = Command::new("rustc")
-        .args(["--test", "--edition=2021", "main.rs"])
-        .current_dir(folder.path())
-        .output()
-        .unwrap();
-    assert!(rustc.status.success(), "{}", String::from_utf8_lossy(&rustc.stderr));
-    let out = String::from_utf8(Command::new(folder.path().join("main")).output().unwrap().stdout).unwrap();
     assert!(out.contains("wrong::t_1 ... FAILED") && out.contains("3 passed; 1 failed"), "{out}");
 
     let failing = with_car(&test.replace("!= 1", "== 1")).run(&["test", "model.pns", "--export", "json"]);

@@ -90,6 +90,8 @@ pub struct Module {
 
 #[derive(Clone, Debug)]
 pub struct Harness {
+    /// The component under test, with its arguments.
+    pub subject: String,
     /// The variables that stand for the test's parameters, if those are left open.
     pub inputs: Vec<PlaceId>,
     /// For each required service of the component, the providers that might fit.

@@ -19,7 +19,8 @@ pub fn reference(db: &dyn Db, paths: &[PathBuf]) -> String {
     // A page that is passed on should not tell where its author keeps things.
     let own = files.iter().filter(|file| !file.is_built_in(db)).map(|file| file.path(db)).collect_vec();
     let mut folders = own.iter().take(1).flat_map(|path| path.ancestors().skip(1));
-    let root = folders.find(|folder| own.iter().all(|path| path.starts_with(folder))).unwrap_or(Path::new(""));
+    let root =
+        folders.find(|folder| own.iter().all(|path| path.starts_with(folder))).unwrap_or(Path::new(""));
     let chapters = files.iter().map(|&file| Chapter::of(db, file, root));
     page::write(&chapters.sorted_by_key(|it| (it.is_built_in, it.title.clone())).collect_vec())
 }

@@ -56,9 +56,12 @@ impl<'db> Elaborator<'db> {
                 .into_iter()
                 .for_each(|it| it.entity = Entity::Variable(input.clone()));
         }
-        self.work.module.harness = Some(Harness { inputs, hints: Vec::new() });
+        self.work.module.harness = Some(Harness { subject: String::new(), inputs, hints: Vec::new() });
         let name = subject.as_call().0.name().cloned().unwrap_or("subject".into());
         let instance = self.instance(scope, name, subject.span, subject, true);
+        if let (Entity::Instance(module, ..), Some(harness)) = (&instance, &mut self.work.module.harness) {
+            harness.subject = module.show();
+        }
         match &instance {
             Entity::Instance(module, ..) if module.syntax.kind != ModuleKind::Component && !module.opaque => {
                 self.error(Code::WrongKind, subject.span, "expected a component, found a module")

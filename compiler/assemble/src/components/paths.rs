@@ -16,6 +16,10 @@ const MAX_INSTRUCTIONS: usize = 5_000_000;
 const MOST_ROUNDS: usize = 3;
 
 pub struct Paths {
+    /// The component under test, with its arguments.
+    pub subject: String,
+    /// A call of each service that it requires. Only the names and the types mean anything.
+    pub required: Vec<Exchange>,
     /// The test's parameters, if they are left open. They are the first variables of each path.
     pub inputs: Vec<Variable>,
     pub paths: Vec<Path>,
@@ -27,6 +31,8 @@ pub struct Path {
     pub variables: Vec<Variable>,
     /// All hold if the inputs are legal and take this path.
     pub conditions: Vec<Expr>,
+    /// For a path that fails: this is false or faults.
+    pub refuted: Option<Expr>,
     /// All hold if the test then passes.
     pub oracle: Vec<Expr>,
     pub decisions: Vec<(Span, bool)>,
@@ -43,6 +49,8 @@ pub enum End {
     Finishes,
     /// No arm of this select applies.
     Waits(Span),
+    /// This faults or breaks a clause, before the next decision.
+    Fails(Span),
     /// It goes round a loop more often than is followed.
     CutOff,
 }
@@ -64,8 +72,8 @@ struct Walk {
     rounds: BTreeMap<NodeId, usize>,
     /// For each call that is under way, its record if it crosses the border.
     open: Vec<Option<Exchange>>,
-    /// That what has been computed since the last decision has a value.
-    defined: Vec<Expr>,
+    /// What must hold since the last decision for the run to get here: clauses, and that nothing faults.
+    demands: Vec<(Expr, Span)>,
     /// The values of the variables once all is `given`.
     start: Option<BTreeMap<VarId, Expr>>,
 }
@@ -107,7 +115,10 @@ pub(super) fn find(net: &Net, assembled: &Assembled, graphs: &[Graph]) -> Result
     let inputs = walk.path.variables.clone();
     finder.pending.push((walk, graph.start));
     for _ in 0..MAX_INSTRUCTIONS {
-        let Some((walk, at)) = finder.pending.pop() else { return Ok(Paths { inputs, paths: finder.paths }) };
+        let Some((walk, at)) = finder.pending.pop() else {
+            let subject = root.module.harness.iter().map(|it| it.subject.as_str()).collect();
+            return Ok(Paths { subject, required: required(assembled), inputs, paths: finder.paths });
+        };
         finder.advance(walk, at)?;
         if finder.paths.len() > MAX_PATHS {
             break;
@@ -118,6 +129,18 @@ pub(super) fn find(net: &Net, assembled: &Assembled, graphs: &[Graph]) -> Result
         root.module.span,
         format!("this test has more than {MAX_PATHS} paths, or one that does not end"),
     ))
+}
+
+fn required(assembled: &Assembled) -> Vec<Exchange> {
+    let own = assembled.tree.transitions.iter().filter(|(instance, _)| *instance == InstanceId(1));
+    let call = |(_, own): &(_, &crate::OwnTransition)| {
+        let routine = own.routine.as_ref().filter(|routine| routine.role == Role::Requires)?;
+        let arguments =
+            routine.locals[..own.parameters].iter().map(|it| (it.name.clone(), it.expr())).collect();
+        let result = routine.result.as_ref().map(|it| it.expr());
+        Some(Exchange { service: own.name.clone(), arguments, result, needs: Vec::new() })
+    };
+    own.filter_map(call).collect()
 }
 
 impl Walk {
@@ -139,8 +162,13 @@ impl Walk {
         crate::body::with_variables(expr, &apart).substitute(&|slot| self.values.get(&slot).cloned())
     }
 
+    /// `value` is the expression itself, or a variable that it defines.
+    fn demand_value(&mut self, expr: &Expr, value: &Expr, span: Span) {
+        let has_value = Expr::logic(Op::Eq, [value.clone(), value.clone()]);
+        self.demands.extend((!never_faults(expr)).then_some((has_value, span)));
+    }
+
     fn require(&mut self, condition: Expr) {
-        self.path.conditions.append(&mut self.defined);
         for part in condition.conjuncts(&|_| false) {
             let part = self.with_named_operands(&part);
             self.path.conditions.push(part);
@@ -184,6 +212,7 @@ impl Finder<'_> {
         let is_given = node.frame == FrameId(0)
             && matches!(node.instruction, Instruction::Assign(..) | Instruction::Pause);
         if !is_given && walk.start.is_none() {
+            walk.path.conditions.extend(walk.demands.drain(..).map(|(demand, _)| demand));
             for invariant in &self.assembled.invariants {
                 let formula = crate::body::with_variables(&invariant.formula, &|id| VarId(id.0 + BOUND_FROM));
                 let holds =
@@ -200,6 +229,8 @@ impl Finder<'_> {
             }
             Instruction::Branch(written) if written.value().is_none() => {
                 let condition = walk.value(written);
+                walk.demand_value(&condition, &condition, node.span);
+                self.meet_demands(&mut walk)?;
                 let ways = [(condition.negated(), false, node.next[1]), (condition, true, node.next[0])];
                 return self.decide(
                     walk,
@@ -217,23 +248,28 @@ impl Finder<'_> {
                 } else {
                     walk.add("".into(), &own.ty, Definition::Let(fitted.clone()))
                 };
-                walk.defined.extend(
-                    (!never_faults(&fitted)).then(|| Expr::logic(Op::Eq, [stored.clone(), stored.clone()])),
-                );
+                walk.demand_value(&fitted, &stored, node.span);
                 walk.values.insert(*slot, stored);
             }
             Instruction::Choose(slot, list) => {
                 let chosen = walk.add("".into(), &self.graph.slot(*slot).ty, Definition::Free);
                 if let Some(list) = list {
-                    walk.require(Expr::logic(Op::Contains, [chosen.clone(), walk.value(list)]));
+                    let list = walk.value(list);
+                    walk.demand_value(&list, &list, node.span);
+                    self.assume(&mut walk, Expr::logic(Op::Contains, [chosen.clone(), list]))?;
                 }
                 walk.values.insert(*slot, chosen);
             }
-            Instruction::Guard(condition) => walk.require(walk.value(condition)),
-            Instruction::Check(condition, _, duty) => match duty {
-                Duty::Caller if node.frame == FrameId(0) => walk.require(walk.value(condition)),
-                Duty::Link => walk.require(walk.value(condition)),
-                _ => walk.path.oracle.push(walk.value(condition)),
+            Instruction::Guard(condition) => {
+                let condition = walk.value(condition);
+                self.assume(&mut walk, condition)?
+            }
+            Instruction::Check(condition, _, duty) => match (walk.value(condition), duty, node.frame) {
+                (legal, Duty::Caller, FrameId(0)) | (legal, Duty::Link, _) => {
+                    self.assume(&mut walk, legal)?
+                }
+                (expected, _, FrameId(0)) => walk.path.oracle.push(expected),
+                (clause, ..) => walk.demands.push((clause, node.span)),
             },
             Instruction::Enter { services, arguments, .. } => {
                 let arguments = arguments
@@ -268,6 +304,21 @@ impl Finder<'_> {
         Ok(())
     }
 
+    /// Splits off a path for each demand that may fail, and goes on with the inputs that meet them all.
+    fn meet_demands(&mut self, walk: &mut Walk) -> Result<(), Diagnostic> {
+        for (demand, span) in std::mem::take(&mut walk.demands).into_iter().filter(|(it, _)| !it.is_true()) {
+            let mut failing = walk.clone();
+            failing.path.refuted = Some(demand.clone());
+            self.finish(failing, End::Fails(span))?;
+            walk.path.conditions.push(demand);
+        }
+        Ok(())
+    }
+
+    fn assume(&mut self, walk: &mut Walk, condition: Expr) -> Result<(), Diagnostic> {
+        self.meet_demands(walk).map(|()| walk.require(condition))
+    }
+
     /// The name of a call that goes into the component, or out of it again.
     fn crossing(&self, services: &[LabelId], crossings: usize) -> Option<Name> {
         let (tree, inside) =
@@ -277,7 +328,7 @@ impl Finder<'_> {
         (crossings == usize::from(leaves)).then(|| inside(last_inside))?
     }
 
-    fn select(&mut self, walk: Walk, at: NodeId, select: &Node) -> Result<(), Diagnostic> {
+    fn select(&mut self, mut walk: Walk, at: NodeId, select: &Node) -> Result<(), Diagnostic> {
         let mut ways = Vec::new();
         for &arm in select.next.iter().rev() {
             let node = self.graph.node(arm);
@@ -285,6 +336,8 @@ impl Finder<'_> {
             // An arm that the script has switched off is no path.
             ways.extend((!guard.is_false()).then(|| (walk.value(guard), (node.span, true), node.next[0])));
         }
+        ways.iter().for_each(|(guard, (span, _), _)| walk.demand_value(guard, guard, *span));
+        self.meet_demands(&mut walk)?;
         let mut stuck = walk.clone();
         ways.iter().for_each(|(guard, ..)| stuck.require(guard.negated()));
         self.decide(walk, at, ways)?;
@@ -329,7 +382,7 @@ impl Finder<'_> {
                     (self.inside(&tree.place_origin(declared))?, self.assembled.places.id(declared));
                 Some((name, self.variable(&start, place), self.variable(&walk.values, place)))
             });
-        walk.path.oracle.append(&mut walk.defined);
+        walk.path.oracle.splice(0..0, walk.demands.into_iter().map(|(demand, _)| demand));
         self.paths.push(Path { end, state: state.collect(), ..walk.path });
         Ok(())
     }

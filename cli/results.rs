@@ -1,5 +1,7 @@
 //! A report as text.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use pnc_driver::report::{Location, Outcome, Report, Run, Verdict};
 use pnc_source::counted;
@@ -94,8 +96,21 @@ fn not_begun(run: &Run) -> Option<Outcome> {
     Some(Outcome { name, verdict: Some(Verdict::Unknown), reason, ..Outcome::default() })
 }
 
+/// The titles that get a column, and those that do not: the checks of the standard library that hold throughout,
+/// which would crowd out the model's own.
+fn columns(runs: &[Run]) -> (Vec<String>, Vec<String>) {
+    let outcomes = || runs.iter().flat_map(|run| &run.results);
+    let is_routine = |outcome: &Outcome| {
+        let path = outcome.source.as_ref().and_then(|source| std::path::absolute(&source.file).ok());
+        outcome.verdict == Some(Verdict::Holds)
+            && path.is_some_and(|path| pnc_stdlib::text_at(&path).is_some())
+    };
+    let notable: HashSet<String> = outcomes().filter(|outcome| !is_routine(outcome)).map(title).collect();
+    outcomes().map(title).unique().partition(|title| notable.is_empty() || notable.contains(title))
+}
+
 fn overview(runs: &[Run]) -> String {
-    let titles = runs.iter().flat_map(|run| &run.results).map(title).unique().collect_vec();
+    let (titles, routine) = columns(runs);
     if runs[0].varied.is_empty() {
         return list(&runs[0]);
     } else if titles.is_empty() || titles.len() > MOST_COLUMNS {
@@ -128,9 +143,12 @@ fn overview(runs: &[Run]) -> String {
             )
         })
         .join("");
+    let held =
+        format!("  {}\n", styled(FAINT, &format!("Of the library, these hold: {}", routine.join(", "))));
+    let remarks = if routine.is_empty() { reasons } else { held + &reasons };
     variation_table(runs, &titles.iter().map(String::as_str).collect_vec(), cells)
-        + if reasons.is_empty() { "" } else { "\n" }
-        + &reasons
+        + if remarks.is_empty() { "" } else { "\n" }
+        + &remarks
 }
 
 pub fn verdicts(report: &Report, shown: Traces) -> String {

@@ -8,10 +8,24 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-const FILES: [(&str, &str); 3] = [
-    ("std/channels.pns", include_str!("std/channels.pns")),
-    ("std/resources.pns", include_str!("std/resources.pns")),
-    ("std/time.pns", include_str!("std/time.pns")),
+macro_rules! files {
+    ($($name:literal),* $(,)?) => {
+        &[$((concat!("std/", $name, ".pns"), include_str!(concat!("std/", $name, ".pns")))),*]
+    };
+}
+
+const FILES: &[(&str, &str)] = files![
+    "channels",
+    "drivers",
+    "kinematics",
+    "observers",
+    "queues",
+    "resources",
+    "roads",
+    "sensors",
+    "strategies",
+    "time",
+    "traffic",
 ];
 
 static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -22,7 +36,7 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
 
 fn copy_to(folder: &Path) -> io::Result<PathBuf> {
     std::fs::create_dir_all(folder.join("std"))?;
-    for (name, text) in FILES.into_iter().filter(|(name, _)| !folder.join(name).exists()) {
+    for (name, text) in FILES.iter().copied().filter(|(name, _)| !folder.join(name).exists()) {
         let mut copy = tempfile::NamedTempFile::new_in(folder)?;
         copy.write_all(text.as_bytes())?;
         let mut permissions = copy.as_file().metadata()?.permissions();
@@ -38,13 +52,14 @@ pub fn folder() -> &'static Path {
 }
 
 pub fn paths() -> impl Iterator<Item = PathBuf> {
-    FILES.into_iter().map(|(name, _)| folder().join(name))
+    FILES.iter().copied().map(|(name, _)| folder().join(name))
 }
 
 /// None if the path is no file of the library.
 pub fn text_at(path: &Path) -> Option<&'static str> {
     FILES
-        .into_iter()
+        .iter()
+        .copied()
         .find(|(name, _)| path.ends_with(name) && *path == folder().join(name))
         .map(|(_, text)| text)
 }

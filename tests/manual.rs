@@ -1,4 +1,4 @@
-//! Runs every `pns` block of the manual and of `tests/language/` through the real command.
+//! Runs every `pns` block of the manual, of `tests/language/` and of `tests/library/` through the real command.
 //!
 //! | In a block | Meaning |
 //! |---|---|
@@ -187,6 +187,11 @@ fn the_manual_is_right() {
 #[test]
 fn the_language_keeps_its_rules() {
     check_pages(&pages("tests/language"));
+}
+
+#[test]
+fn the_parts_of_the_library_behave_as_described() {
+    check_pages(&pages("tests/library"));
 }
 
 #[test]

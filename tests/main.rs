@@ -7,6 +7,7 @@ mod crowds;
 mod diagrams;
 mod editor;
 mod engines;
+mod examples;
 mod exchange;
 mod formatter;
 mod incremental;

@@ -35,6 +35,18 @@ pub enum Command {
     Races(Races),
     /// Decide whether a detailed module may stand in for an abstract one, or a fine function for a coarse one
     Refines(Refines),
+    /// Draw the net, the assembly, a module or the first states
+    Draw(crate::views::draw::Draw),
+    /// Play the token game at the terminal or on a local page, or play random runs
+    Simulate(crate::views::simulate::Simulate),
+    /// Show a saved trace as a sequence chart or as plots, or export it for SUMO
+    Trace(crate::views::trace::Trace),
+    /// Check recorded runs against the model, and run saved traces as tests
+    Replay(crate::views::replay::Replay),
+    /// Show the table of each function, and how far it is from the continuous function
+    Tables(crate::views::tables::Tables),
+    /// Find the values of one or two `param`s at which verdicts change
+    Search(crate::views::search::Search),
     /// Write the assembled net and its checks in the format of another tool
     Build(crate::exchange::Build),
     /// Turn a PNML net into PNS
@@ -91,6 +103,12 @@ pub enum Format {
     Short,
     /// One document, also when compilation fails
     Json,
+    /// One page with the verdicts, their traces and a diagram
+    Html,
+    /// JUnit's XML, for the test view of a build server
+    Junit,
+    /// SARIF 2.1.0, for annotations in the source
+    Sarif,
 }
 
 #[derive(Args)]
@@ -132,6 +150,15 @@ pub struct Verify {
     /// Verify again whenever one of the model's files changes, until Ctrl-C
     #[arg(long)]
     pub watch: bool,
+    /// Also verify on grids that are so many times as fine, and note the results that change
+    #[arg(long, value_name = "N,...", num_args = 0..=1, require_equals = true, value_delimiter = ',', default_missing_value = "2,4", value_parser = clap::value_parser!(u32).range(2..=1000))]
+    pub resample: Vec<u32>,
+    /// List what has changed since this JSON report. Only what has got worse sets the exit status
+    #[arg(long, value_name = "REPORT")]
+    pub baseline: Option<PathBuf>,
+    /// Save the trace of each check that fails in this folder
+    #[arg(long, value_name = "DIR")]
+    pub save_traces: Option<PathBuf>,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]

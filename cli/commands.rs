@@ -2,29 +2,41 @@
 
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
-use std::sync::Arc;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use pnc_driver::report::Report;
 use pnc_driver::{Campaign, Comparison, Database, Job, Limits, Loaded, Options, Purpose, Request, Resources};
 
 use crate::arguments::{Command, Format, Mcc, Output, Races, Refines, Traces};
 use crate::supervise::supervise;
-use crate::{BAD_INPUT, UNDECIDED, diagnostics, notes, output, results, watch};
+use crate::{BAD_INPUT, UNDECIDED, diagnostics, notes, output, results, views, watch};
 
 pub fn run(command: Command) -> io::Result<u8> {
     match command {
         Command::Verify(verify) if verify.watch && !watch::is_round() => watch::run(&verify.inputs.files),
         Command::Verify(verify) => {
-            let verifier = Some(verify.search.engine);
-            let request =
-                Request { only: verify.only, checks: verify.checks, verifier, ..verify.inputs.request(true) };
-            let traces = verify.traces != Traces::None || verify.output.format == Format::Json;
+            let request = Request {
+                only: verify.only,
+                checks: verify.checks,
+                resample: verify.resample,
+                verifier: Some(verify.search.engine),
+                ..verify.inputs.request(true)
+            };
+            let traces = verify.traces != Traces::None
+                || verify.output.format == Format::Json
+                || verify.save_traces.is_some();
+            let extras = match verify.baseline.as_deref().map(pnc_reports::read_baseline).transpose() {
+                Ok(baseline) => Extras { baseline, save_traces: verify.save_traces, random: None },
+                Err(problem) => return views::refuse(problem),
+            };
             let options = Options { traces, shortest: verify.shortest, ..verify.search.options() };
-            report(
+            report_with(
                 request,
                 Some((Job::Verify, options)),
                 verify.search.limits(),
                 &verify.output,
+                extras,
                 move |report| results::verdicts(report, verify.traces),
             )
         }
@@ -56,6 +68,12 @@ pub fn run(command: Command) -> io::Result<u8> {
             let job = Some((Job::Verify, search.options()));
             report(request, job, search.limits(), &output, |report| results::verdicts(report, Traces::All))
         }
+        Command::Draw(draw) => views::draw::run(draw),
+        Command::Simulate(simulate) => views::simulate::run(simulate),
+        Command::Trace(trace) => views::trace::run(trace),
+        Command::Replay(replay) => views::replay::run(replay),
+        Command::Tables(tables) => views::tables::run(tables),
+        Command::Search(search) => views::search::run(search),
         Command::Build(build) => crate::exchange::build(build),
         Command::Import(import) => crate::exchange::import(import),
         Command::Mcc(mcc) => contest(mcc),
@@ -74,9 +92,22 @@ pub fn run(command: Command) -> io::Result<u8> {
 fn load(db: &Database, request: Request, format: Format) -> Loaded {
     let loaded = pnc_driver::load(db, request);
     if format != Format::Json {
-        diagnostics::print(&loaded.sources, &loaded.diagnostics, format);
+        diagnostics::print(
+            &loaded.sources,
+            &loaded.diagnostics,
+            if format == Format::Short { format } else { Format::Text },
+        );
     }
     loaded
+}
+
+/// What only some commands add to a report.
+#[derive(Default)]
+pub struct Extras {
+    pub baseline: Option<Report>,
+    pub save_traces: Option<PathBuf>,
+    /// They take the place of a job.
+    pub random: Option<pnc_play::Runs>,
 }
 
 pub fn report(
@@ -86,6 +117,28 @@ pub fn report(
     to: &Output,
     as_text: impl Fn(&Report) -> String,
 ) -> io::Result<u8> {
+    report_with(request, job, limits, to, Extras::default(), as_text)
+}
+
+pub fn report_with(
+    request: Request,
+    job: Option<(Job, Options)>,
+    limits: Limits,
+    to: &Output,
+    Extras { baseline, save_traces, random }: Extras,
+    as_text: impl Fn(&Report) -> String,
+) -> io::Result<u8> {
+    let has_verdicts =
+        random.is_some() || job.is_some_and(|(job, _)| matches!(job, Job::Verify | Job::Races));
+    if !has_verdicts
+        && (matches!(to.format, Format::Html | Format::Junit) || to.format == Format::Sarif && job.is_some())
+    {
+        return views::refuse("that format is for verdicts, and this command has none");
+    } else if let Some((folder, Err(cause))) =
+        save_traces.as_ref().map(|it| (it, std::fs::create_dir_all(it)))
+    {
+        return views::refuse(format!("`{}` cannot be made: {cause}", folder.display()));
+    }
     let destination = match output::Destination::open(to.output.as_deref(), &request.files) {
         Ok(destination) => destination,
         Err(problem) => {
@@ -99,14 +152,17 @@ pub fn report(
     let (reader, target) = (ManuallyDrop::new(Database::default()), destination.clone());
     let db = Database::clone(&reader);
     let _round = watch::join(&db, &campaign.resources);
+    // The process is about to end, and freeing a large net takes as long as building it.
+    let kept: &OnceLock<Loaded> = Box::leak(Box::default());
     supervise(&campaign, move |campaign| {
-        let loaded = load(&db, request, format);
-        campaign.record(&loaded);
-        if let Some((job, options)) = job.filter(|_| target.spares(&db.files_read()).is_ok()) {
-            campaign.run(&db, &loaded, job, options);
+        let (loaded, db) = (kept.get_or_init(|| load(&db, request, format)), ManuallyDrop::new(db));
+        campaign.record(loaded);
+        match (job, random) {
+            _ if target.spares(&db.files_read()).is_err() => {}
+            (Some((job, options)), _) => campaign.run(&db, loaded, job, options),
+            (_, Some(runs)) => views::simulate::at_random(campaign, &db, loaded, runs),
+            _ => {}
         }
-        // The process is about to end, and freeing a large net takes as long as building it.
-        std::mem::forget((db, loaded));
     })?;
     if let Err(problem) = destination.spares(&reader.files_read()) {
         output::complain(&problem.to_string());
@@ -116,12 +172,22 @@ pub fn report(
     let add_notes =
         || verifying.map(|options| supervise(&campaign, move |it| it.add_notes(options))).transpose();
     let has_results = campaign.report().exit_status() != BAD_INPUT;
-    if format == Format::Json {
+    let changes =
+        baseline.filter(|_| has_results).map(|baseline| pnc_reports::changes(&baseline, &campaign.report()));
+    if !matches!(format, Format::Text | Format::Short) {
         add_notes()?;
-        destination.write(&(serde_json::to_string_pretty(&*campaign.report())? + "\n"))?;
+        let report = campaign.report();
+        destination.write(&match format {
+            Format::Html => pnc_reports::html(&report, changes.as_deref(), &reader, kept.get()),
+            Format::Junit => pnc_reports::junit(&report),
+            Format::Sarif => pnc_reports::sarif(&report),
+            _ => pnc_reports::json(&report, changes.as_deref()),
+        })?;
+        if matches!(format, Format::Junit | Format::Sarif) {
+            write!(anstream::stderr(), "{}", notes::changes(changes.as_deref()))?;
+        }
     } else if has_results && campaign.report().unfinished.is_none() {
-        let is_short =
-            format == Format::Short && job.is_some_and(|(job, _)| matches!(job, Job::Verify | Job::Races));
+        let is_short = format == Format::Short && has_verdicts;
         let mut text =
             if is_short { results::lines(&campaign.report()) } else { as_text(&campaign.report()) };
         // A file is written once, as a whole. Elsewhere the verdicts do not wait for the notes.
@@ -130,7 +196,7 @@ pub fn report(
         }
         add_notes()?;
         let notes = if is_short { notes::lines } else { notes::text };
-        destination.write(&(text + &notes(&campaign.report())))?;
+        destination.write(&(text + &notes(&campaign.report()) + &notes::changes(changes.as_deref())))?;
     } else if watch::is_round() && matches!(destination, output::Destination::File(_)) {
         // The verdicts of an earlier round are about another model.
         destination.write("")?;
@@ -139,7 +205,10 @@ pub fn report(
     if let Some(reason) = report.unfinished.as_ref().filter(|_| format != Format::Json) {
         output::complain(reason);
     }
-    Ok(report.exit_status())
+    if let Some((folder, loaded)) = save_traces.zip(kept.get()) {
+        views::save_traces(&report, &loaded.request, &folder)?;
+    }
+    Ok(changes.map_or_else(|| report.exit_status(), |changes| pnc_reports::status_since(&changes, &report)))
 }
 
 fn contest(Mcc { folder, examination, search }: Mcc) -> io::Result<u8> {

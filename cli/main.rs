@@ -16,6 +16,7 @@ mod supervise;
 mod table;
 mod testing;
 mod traces;
+mod views;
 mod watch;
 
 use std::process::ExitCode;

@@ -46,3 +46,12 @@ pub fn lines(report: &Report) -> String {
     let lines = |run| of_run(run).map(move |(note, source)| short_line(run, source, "note", &note));
     report.runs.iter().flat_map(lines).collect()
 }
+
+/// Nothing without a baseline.
+pub fn changes(changes: Option<&[pnc_reports::Change]>) -> String {
+    let told = |changes: &[pnc_reports::Change]| {
+        let lines = changes.iter().map(|change| format!("  {}\n", printable(&change.to_string())));
+        format!("\n{} since the baseline\n{}", counted(changes.len(), "change"), lines.format(""))
+    };
+    changes.map(told).unwrap_or_default()
+}

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 use pnc_driver::report::{Location, Outcome, Report, Run, Verdict};
+use pnc_reports::{assignments, not_begun};
+pub use pnc_reports::{scenarios, title, variation};
 use pnc_source::counted;
 
 use crate::arguments::Traces;
@@ -13,15 +15,6 @@ use crate::traces;
 
 /// A table of variations with more checks than these is turned into a list for each variation.
 const MOST_COLUMNS: usize = 12;
-
-fn assignments<'a>(params: impl Iterator<Item = (&'a String, &'a String)>) -> String {
-    params.map(|(name, value)| format!("{name} = {value}")).join(", ")
-}
-
-/// The values that tell a run from the other variations of its scenario.
-pub fn variation(run: &Run) -> String {
-    assignments(run.params.iter().filter(|(name, _)| run.varied.contains(name)))
-}
 
 /// Renders each scenario under a heading with what all its variations share.
 pub fn by_scenario(report: &Report, render: impl Fn(&[Run]) -> String) -> String {
@@ -41,11 +34,6 @@ pub fn by_scenario(report: &Report, render: impl Fn(&[Run]) -> String) -> String
         )
     };
     scenarios(report).map(section).join("\n")
-}
-
-/// The variations of each.
-pub fn scenarios(report: &Report) -> impl Iterator<Item = &[Run]> {
-    report.runs.chunk_by(|a, b| (&a.file, &a.scenario) == (&b.file, &b.scenario))
 }
 
 /// A row for each variation, with these columns after those of its values.
@@ -70,14 +58,6 @@ pub fn cell(outcome: &Outcome) -> Cell {
     }
 }
 
-pub fn title(outcome: &Outcome) -> String {
-    if outcome.requirements.is_empty() {
-        outcome.name.clone()
-    } else {
-        format!("{} [{}]", outcome.name, outcome.requirements.join(", "))
-    }
-}
-
 fn list(run: &Run) -> String {
     let row = |outcome: &Outcome| {
         let method = if outcome.engine.is_empty() {
@@ -88,12 +68,6 @@ fn list(run: &Run) -> String {
         vec![plain(title(outcome)), cell(outcome), (FAINT, outcome.reason.clone().unwrap_or(method))]
     };
     table(&run.results.iter().chain(&not_begun(run)).map(row).collect_vec())
-}
-
-/// Stands for the results of a run that ended before it could list them.
-fn not_begun(run: &Run) -> Option<Outcome> {
-    let (name, reason) = ("everything".into(), Some(run.reason.clone()?));
-    Some(Outcome { name, verdict: Some(Verdict::Unknown), reason, ..Outcome::default() })
 }
 
 /// The titles that get a column, and those that do not: the checks of the standard library that hold throughout,

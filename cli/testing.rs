@@ -123,7 +123,8 @@ fn generated(
     undecided.store(all.iter().flat_map(|it| &it.paths).any(|path| path.status == Status::Unknown), Relaxed);
     let report = match format {
         Format::Json => format!("{:#}\n", serde_json::json!({ "schema": 1, "tests": all })),
-        _ => all.iter().map(coverage).join("\n"),
+        Format::Text | Format::Short => all.iter().map(coverage).join("\n"),
+        _ => return Err(refusal("paths are told as text or as JSON".into())),
     };
     if !is_csv {
         return Ok(report);

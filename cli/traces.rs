@@ -40,14 +40,14 @@ pub fn story(run: &Run, outcome: &Outcome, in_full: bool) -> String {
     text
 }
 
-fn listed(tokens: impl ExactSizeIterator<Item = impl ToString>, in_full: bool) -> String {
+pub fn listed(tokens: impl ExactSizeIterator<Item = impl ToString>, in_full: bool) -> String {
     let shown = if in_full { usize::MAX } else { MOST_TOKENS };
     let more =
         tokens.len().checked_sub(shown).filter(|&more| more > 0).map(|more| format!(" and {more} more"));
     printable(&tokens.take(shown).map(|token| token.to_string()).join(", ")) + &more.unwrap_or_default()
 }
 
-fn steps(trace: &Trace, in_full: bool) -> String {
+pub fn steps(trace: &Trace, in_full: bool) -> String {
     let count = trace.steps.len();
     let skipped = if in_full || count <= ENDS.0 + ENDS.1 + 1 { 0..0 } else { ENDS.0..count - ENDS.1 };
     let mut text = if trace.start.is_empty() {
@@ -80,7 +80,7 @@ fn steps(trace: &Trace, in_full: bool) -> String {
     text
 }
 
-fn told(number: usize, step: &Step, in_full: bool) -> String {
+pub fn told(number: usize, step: &Step, in_full: bool) -> String {
     let binding = step.binding.iter().map(|(name, value)| format!("{name}: {value}")).join(", ");
     let binding = if binding.is_empty() { binding } else { format!("({binding})") };
     let source = step
@@ -131,7 +131,7 @@ fn when(trace: Option<&Trace>) -> String {
     }
 }
 
-fn explained(explanation: &Explanation, when: &str, in_full: bool) -> String {
+pub fn explained(explanation: &Explanation, when: &str, in_full: bool) -> String {
     let indent = " ".repeat(4 + when.len() - when.trim_start().len());
     let mut text = format!(
         "  {when}{} {}\n",

@@ -19,3 +19,4 @@ mod support;
 mod symmetry;
 mod tutorial;
 mod unfolding;
+mod views;

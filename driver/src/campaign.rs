@@ -167,6 +167,7 @@ impl Campaign {
             doubts.pursue(&results, options, &Control::new(&self.resources, self.resources.threads()));
             doubts.note(&mut self.report().runs[subject]);
         }
+        crate::resample::note_differences(&mut self.report());
     }
 
     /// Lists the results before the work on them starts, since it may be abandoned at any moment.

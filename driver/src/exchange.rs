@@ -38,7 +38,7 @@ pub fn build(
     }
 }
 
-fn only_subject(loaded: &Loaded) -> Result<&Subject, Diagnostic> {
+pub fn only_subject(loaded: &Loaded) -> Result<&Subject, Diagnostic> {
     let runs = || loaded.subjects.iter().map(|subject| &subject.run);
     let help = match &loaded.subjects[..] {
         [only] => return Ok(only),
@@ -56,7 +56,7 @@ fn only_subject(loaded: &Loaded) -> Result<&Subject, Diagnostic> {
             )
         }
     };
-    Err(usage_error(format!("a file holds one net, and there are {}", loaded.subjects.len())).help(help))
+    Err(usage_error(format!("this takes one net, and there are {}", loaded.subjects.len())).help(help))
 }
 
 fn selected(net: &Net, request: &Request, selection: &Selection) -> Result<Vec<Property>, Diagnostic> {

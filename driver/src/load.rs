@@ -35,6 +35,10 @@ pub struct Request {
     pub purpose: Purpose,
     /// If only verdicts are wanted, the engine for them. A scenario may then be checked without its flat net.
     pub verifier: Option<Engine>,
+    /// Into how many parts each step of a grid is cut, if above 1.
+    pub fineness: u32,
+    /// Further values of `fineness`, each of which repeats all variations.
+    pub resample: Vec<u32>,
 }
 
 /// What is compiled. With tests, `scenario` names one of those.
@@ -61,7 +65,10 @@ pub struct Subject {
     pub run: Run,
     pub(crate) property_names: Vec<String>,
     is_drawn: bool,
-    net: Result<Arc<Net>, (Variation, Arc<Settings>)>,
+    /// Unless it takes too much room.
+    net: Option<Arc<Net>>,
+    /// Unless it is drawn.
+    recipe: Option<(Variation, Arc<Settings>)>,
 }
 
 pub struct Loaded {
@@ -97,7 +104,7 @@ impl Subject {
             ..Run::default()
         };
         let property_names = net.properties.iter().map(|property| net.path(&property.origin)).collect();
-        Subject { run, property_names, is_drawn: arcs.is_some(), net: Ok(Arc::new(net)) }
+        Subject { run, property_names, is_drawn: arcs.is_some(), net: Some(Arc::new(net)), recipe: None }
     }
 
     /// The net as the engines are to see it. It shows the same tokens, and has the same behaviour.
@@ -106,12 +113,14 @@ impl Subject {
     }
 
     pub fn net(&self, db: &Database) -> Arc<Net> {
-        self.net.clone().unwrap_or_else(|(variation, settings)| {
-            let design = pnc_analysis::assemble(db, &variation, &settings)
-                .design
-                .expect("it has been compiled before");
-            Arc::new(pnc_assemble::flatten(&design).0)
-        })
+        let flattened = || pnc_assemble::flatten(&self.design(db).expect("it has been compiled before")).0;
+        self.net.clone().unwrap_or_else(|| Arc::new(flattened()))
+    }
+
+    /// Its modules, unless it is PNML. This runs the script again.
+    pub fn design(&self, db: &Database) -> Option<pnc_assemble::Design> {
+        let (variation, settings) = self.recipe.as_ref()?;
+        pnc_analysis::assemble(db, variation, settings).design
     }
 }
 
@@ -131,6 +140,9 @@ pub fn usage_error(message: String) -> Diagnostic {
 }
 
 pub fn load(db: &Database, request: Request) -> Loaded {
+    if !request.resample.is_empty() {
+        return crate::resample::load(db, request);
+    }
     let mut loader = Loader {
         db,
         request: &request,
@@ -200,6 +212,7 @@ struct Loader<'a> {
 impl Loader<'_> {
     fn settings(&self) -> Settings {
         let mut settings = Settings::default();
+        settings.fineness = self.request.fineness;
         self.request.checks.iter().for_each(|formula| settings.add_check(self.db, formula));
         settings
     }
@@ -390,8 +403,9 @@ fn compile(
         let mut subject = Subject::new(net, file.into(), &assembly.params, assembly.varied, None);
         subject.run.summarised = is_summarised;
         if kept.fetch_add(nodes, Relaxed) > KEPT_NODES && !is_summarised {
-            subject.net = Err((variation, settings.clone()));
+            subject.net = None;
         }
+        subject.recipe = Some((variation, settings.clone()));
         subject
     });
     Compiled { subject, findings: assembly.into_findings(scenario), first_gap }

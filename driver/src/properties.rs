@@ -4,10 +4,10 @@ use pnc_net::{Expr, LabelId, Measure, Narration, Net, Op, PlaceId, Property, Pro
 
 use crate::Request;
 
-pub(crate) const BUILT_IN: [&str; 3] = ["in_range", Narration::CONTRACTS, Narration::RETURNS];
+pub const BUILT_IN: [&str; 3] = ["in_range", Narration::CONTRACTS, Narration::RETURNS];
 
 /// Whether `--only wanted` means this property: its full name, its last part, or its family.
-pub(crate) fn selects(wanted: &str, name: &str) -> bool {
+pub fn selects(wanted: &str, name: &str) -> bool {
     let last = name.rsplit('.').next().unwrap_or(name);
     [name, last].iter().any(|name| {
         *name == wanted || name.strip_prefix(wanted).is_some_and(|rest| rest.starts_with(['[', '.']))
@@ -61,7 +61,7 @@ fn usual(net: &Net) -> Vec<Property> {
     [deadlock].into_iter().chain(alive).chain(bounds).collect()
 }
 
-pub(crate) fn chosen(net: &Net, request: &Request) -> Vec<Property> {
+pub fn chosen(net: &Net, request: &Request) -> Vec<Property> {
     let given = |property: &&Property| {
         request.checks.is_empty()
             || request.checks.iter().any(|formula| formula.trim() == property.origin.name)

@@ -67,6 +67,16 @@ pub struct Run {
     pub dead_transitions: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub structure: Option<Structure>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub simulation: Option<Simulation>,
+}
+
+/// The random runs that were played.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Simulation {
+    pub runs: u64,
+    pub firings: u64,
+    pub seconds: f64,
 }
 
 /// What the arcs tell without a search.

@@ -14,7 +14,7 @@ use pnc_source::{Sources, Span, abridged};
 use crate::narrate::Narrator;
 use crate::report::{self, Explanation, Location, Step, Tokens};
 
-pub(crate) struct Teller<'a> {
+pub struct Teller<'a> {
     pub net: &'a Net,
     pub sources: &'a Sources,
 }
@@ -205,7 +205,7 @@ impl Teller<'_> {
     }
 
     /// The tokens of one bag that another lacks.
-    fn beyond(&self, place: PlaceId, bag: &Bag, other: &Bag) -> Vec<Tokens> {
+    pub fn beyond(&self, place: PlaceId, bag: &Bag, other: &Bag) -> Vec<Tokens> {
         if self.net.narration.as_ref().is_some_and(|it| place >= it.first_generated_place) {
             return Vec::new();
         }
@@ -225,7 +225,7 @@ impl Teller<'_> {
     }
 
     /// Tells a firing, and makes it.
-    fn step(&self, firing: &Firing, marking: &mut Marking, touched: &mut BTreeSet<PlaceId>) -> Step {
+    pub fn step(&self, firing: &Firing, marking: &mut Marking, touched: &mut BTreeSet<PlaceId>) -> Step {
         let transition = self.net.transition(firing.transition);
         let used = transition.rule.arcs.iter().map(|arc| arc.place);
         touched.extend(used.filter(|&place| !self.net.is_declared_place(place)));

@@ -168,3 +168,21 @@ fn the_highlighting_grammar_has_every_keyword() {
         assert!(words.contains(&word), "{word}");
     }
 }
+
+#[test]
+fn the_module_under_the_cursor_is_drawn_as_it_is_typed() {
+    let mut editor = editor();
+    let mut draw = |marked: &str| {
+        let at = editor.show("model.pns", marked);
+        editor.ask("pnc/diagram", at)
+    };
+    let drawn = draw("module M {\n    place fresh = 2;$0\n    transition go { take fresh; }\n}");
+    assert!(text(&drawn["svg"]).contains(">fresh</text>"));
+    assert_eq!(
+        list(&drawn["locations"]).iter().map(|it| &it["range"]["start"]["line"]).collect::<Vec<_>>(),
+        [1, 2]
+    );
+    let unknown = draw("module M(n: int) { place p = n;$0 }");
+    assert!(text(&unknown["problem"]).starts_with("M cannot be drawn"));
+    assert_eq!(draw("const N: int = $01;"), Value::Null);
+}

@@ -162,6 +162,15 @@ impl PackedExpander {
         }
     }
 
+    /// Replaces the successors by those of one group, and says whether one of its firings faults.
+    #[inline]
+    pub fn expand_group(&mut self, group: &Group, state: &[u64]) -> Result<bool, Halt> {
+        assert_eq!(state.len(), self.compiled.layout.words);
+        self.memory.scratch[scratch::EPOCH] += 1;
+        self.clear();
+        self.run(group, state).map(|()| self.is_faulty())
+    }
+
     /// Runs the groups of the highest priority that has anything enabled.
     #[inline]
     fn run_all(&mut self, compiled: &Compiled, state: &[u64], start: usize) -> Result<(), Halt> {

@@ -40,6 +40,8 @@ pub(crate) struct Common {
     pub steps: Option<Arc<Steps>>,
     pub control: Control,
     tiering: Tiering,
+    /// Each run of alternatives is a group of its own.
+    is_split: bool,
     constant: Vec<bool>,
 }
 
@@ -89,6 +91,17 @@ impl Packed {
         key_columns: &[(PlaceId, RangeInclusive<usize>)],
         control: &Control,
     ) -> Result<Packed, Stop> {
+        Packed::build(net, probes, options, key_columns, false, control)
+    }
+
+    pub(crate) fn build(
+        net: &Arc<Net>,
+        probes: Vec<Expr>,
+        options: PackedOptions,
+        key_columns: &[(PlaceId, RangeInclusive<usize>)],
+        is_split: bool,
+        control: &Control,
+    ) -> Result<Packed, Stop> {
         let (watches, steps) = (watches(net, &probes), options.tells_steps.then(Arc::default));
         let common = Common {
             net: net.clone(),
@@ -98,6 +111,7 @@ impl Packed {
             steps,
             control: control.clone(),
             tiering: options.tiering,
+            is_split,
             constant: constant_places(net),
         };
         let mut usage = net.places.iter().map(|place| Usage::new(&place.ty)).collect_vec();
@@ -154,7 +168,9 @@ impl Packed {
             }
             state.copy_from_slice(next);
             work += expander.successors().len() + self.usage.len();
-            if work > steps * 1000 || began.elapsed() > MAX_SCOUTING * (1 + steps as u32 / 1024) {
+            // A seed must give the same runs however busy the machine is.
+            let is_late = !common.is_split && began.elapsed() > MAX_SCOUTING * (1 + steps as u32 / 1024);
+            if work > steps * 1000 || is_late {
                 break;
             } else if step % 64 == 0 {
                 control.poll()?;
@@ -227,7 +243,12 @@ impl Compiled {
         let levels = net.priority_levels();
         let runs = levels.iter().map(|level| pnc_plan::alternatives(&net, level)).collect_vec();
         let is_large = runs.iter().map(Vec::len).sum::<usize>() > FEW_RUNS;
-        for runs in runs.iter().flat_map(|runs| runs.chunks(if is_large { GROUP_SIZE } else { FEW_RUNS })) {
+        let group_size = match is_large {
+            _ if compiled.common.is_split => 1,
+            true => GROUP_SIZE,
+            false => FEW_RUNS,
+        };
+        for runs in runs.iter().flat_map(|runs| runs.chunks(group_size)) {
             control.poll()?;
             compiled.add_group(runs);
         }

@@ -39,6 +39,8 @@ pub struct Settings {
     pub(crate) defines: Vec<(Unit, Unit)>,
     /// Further checks.
     pub(crate) checks: Vec<Unit>,
+    /// Into how many parts each step of a grid is cut, if above 1.
+    pub fineness: u32,
 }
 
 /// A scenario with one value chosen for each `vary`.

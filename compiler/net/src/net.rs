@@ -259,6 +259,23 @@ impl Net {
         constant
     }
 
+    /// The functions that its transitions and properties call, and those that these call.
+    pub fn functions(&self) -> Vec<std::sync::Arc<crate::Function>> {
+        let mut pending = self.properties.iter().map(|property| property.formula.clone()).collect_vec();
+        self.transitions.iter().for_each(|it| it.rule.exprs(&mut |expr| pending.push(expr.clone())));
+        let (mut functions, mut known) = (Vec::new(), FxHashSet::default());
+        while let Some(expr) = pending.pop() {
+            expr.visit(&mut |node| match node.op() {
+                Op::Call(function) if known.insert(function.span) => {
+                    pending.push(function.body.clone());
+                    functions.push(function.clone());
+                }
+                _ => {}
+            });
+        }
+        functions
+    }
+
     /// Whether some firing might fault, judged by the types alone.
     pub fn may_fault(&self) -> bool {
         self.transitions.iter().any(|transition| {

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::path::Path;
 
-use pnc_analysis::{Db, File, Mention, Unit, index};
+use pnc_analysis::{Database, Db, File, Mention, Settings, Unit, index};
+use pnc_draw::{Depth, Markup, READABLE_NODES};
 use pnc_source::Span;
 use pnc_syntax::ast::{Member, MemberKind};
 use pnc_syntax::{documentation, file_documentation, heading};
@@ -21,6 +22,7 @@ pub(crate) struct Item<'a> {
     pub whole: Entry,
     /// What a module shows to those who use it.
     pub members: Vec<Entry>,
+    pub diagram: Option<Markup>,
 }
 
 pub(crate) struct Entry {
@@ -34,13 +36,18 @@ pub(crate) struct Entry {
 }
 
 impl<'a> Chapter<'a> {
-    pub fn of(db: &'a dyn Db, file: File, root: &Path) -> Chapter<'a> {
+    /// A module that needs arguments is drawn with those that a scenario of the `users` gives it.
+    pub fn of(db: &'a Database, file: File, root: &Path, users: &[File]) -> Chapter<'a> {
         let (path, is_built_in) = (file.path(db), file.is_built_in(db));
         let title = match is_built_in {
             true => format!("std::{}", path.file_stem().unwrap_or_default().display()),
             false => path.strip_prefix(root).unwrap_or(path).display().to_string(),
         };
-        let items = file.items(db).filter_map(|(unit, item)| Item::of(db, unit, item.bytes.start, &title));
+        let items = file.items(db).filter_map(|(unit, item)| {
+            let is_module = ["module", "component", "scenario"].contains(&item.keyword);
+            let diagram = is_module.then(|| diagram(db, file, &item.name, users)).flatten();
+            Some(Item { diagram, ..Item::of(db, unit, item.bytes.start, &title)? })
+        });
         Chapter {
             items: items.collect(),
             title,
@@ -73,8 +80,14 @@ impl<'a> Item<'a> {
             }
             _ => Vec::new(),
         };
-        Some(Item { text, mentions: &index(db, unit).mentions, whole, members })
+        Some(Item { text, mentions: &index(db, unit).mentions, whole, members, diagram: None })
     }
+}
+
+fn diagram(db: &Database, file: File, name: &str, users: &[File]) -> Option<Markup> {
+    let (design, module) = pnc_draw::find_module(db, file, &Settings::default(), name, users).ok()?;
+    let diagram = pnc_draw::of_module(&design, module, Depth::Own, &db.sources()).folded(READABLE_NODES);
+    (!diagram.nodes.is_empty()).then(|| diagram.drawing().svg())
 }
 
 fn is_shown(member: &Member) -> bool {

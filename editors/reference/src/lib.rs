@@ -7,12 +7,12 @@ mod page;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use pnc_analysis::Db;
+use pnc_analysis::{Database, Db};
 
 use crate::contents::Chapter;
 
 /// The page for these files, all that they import, and the standard library.
-pub fn reference(db: &dyn Db, paths: &[PathBuf]) -> String {
+pub fn reference(db: &Database, paths: &[PathBuf]) -> String {
     let roots = paths.iter().cloned().chain(pnc_stdlib::paths()).map(|path| db.file(&path));
     let files = roots.flat_map(|root| root.closure(db)).unique();
     let files = files.filter(|file| file.path(db).extension().is_some_and(|it| it == "pns")).collect_vec();
@@ -21,6 +21,6 @@ pub fn reference(db: &dyn Db, paths: &[PathBuf]) -> String {
     let mut folders = own.iter().take(1).flat_map(|path| path.ancestors().skip(1));
     let root =
         folders.find(|folder| own.iter().all(|path| path.starts_with(folder))).unwrap_or(Path::new(""));
-    let chapters = files.iter().map(|&file| Chapter::of(db, file, root));
+    let chapters = files.iter().map(|&file| Chapter::of(db, file, root, &files));
     page::write(&chapters.sorted_by_key(|it| (it.is_built_in, it.title.clone())).collect_vec())
 }

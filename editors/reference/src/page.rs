@@ -44,5 +44,6 @@ fn article(item: &Item, anchors: &Anchors) -> String {
     let source = has_body.then(|| {
         format!("<details><summary>Source</summary>\n{}</details>\n", code(item, 0..item.text.len(), anchors))
     });
-    format!("<article>\n{}{members}{}</article>\n", told(&item.whole), source.unwrap_or_default())
+    let diagram = item.diagram.iter().map(|svg| format!("<figure>{svg}</figure>\n")).join("");
+    format!("<article>\n{}{members}{diagram}{}</article>\n", told(&item.whole), source.unwrap_or_default())
 }

@@ -9,6 +9,7 @@ mod background;
 mod completion;
 mod cursor;
 mod decorations;
+mod diagram;
 mod disk;
 mod findings;
 mod hover;
@@ -66,6 +67,14 @@ fn session(stack_bytes: usize) -> Result<bool, Failure> {
             Message::Request(request) if connection.handle_shutdown(&request)? => return Ok(true),
             Message::Request(request) if request.method == ANALYSED => {
                 server.background.answer_when_done(request.id)
+            }
+            Message::Request(request) if request.method == diagram::METHOD => {
+                server.workspace.poll_disk();
+                let (work, sender) =
+                    (diagram::prepare(&server.workspace, request), connection.sender.clone());
+                std::thread::Builder::new()
+                    .stack_size(stack_bytes)
+                    .spawn(move || sender.send(work().into()).is_ok())?;
             }
             Message::Request(request) => {
                 // It may know more files than the background does, which reads only what is imported.

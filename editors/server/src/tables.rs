@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use pnc_analysis::Database;
-use pnc_net::{Evaluator, Expr, Function, Net, Op, Type};
+use pnc_net::{Evaluator, Function, Net, Type};
 use pnc_source::{Span, counted};
 use salsa::Database as _;
 
@@ -12,27 +12,9 @@ const MAX_ROWS: u64 = 20_000;
 
 /// The name of each function that gives numbers, with a remark on them.
 pub fn ranges(db: &Database, net: &Net) -> Vec<(Span, String)> {
-    let mut functions = Vec::new();
-    let mut gather = |expr: &Expr| gather_calls(expr, &mut functions);
-    net.transitions.iter().for_each(|transition| transition.rule.exprs(&mut gather));
-    net.properties.iter().for_each(|property| gather(&property.formula));
-    let mut searched = 0;
-    while let Some(caller) = functions.get(searched).cloned() {
-        gather_calls(&caller.body, &mut functions);
-        searched += 1;
-    }
     // All tables share one allowance of steps.
     let mut evaluator = Evaluator::pure();
-    functions.iter().filter_map(|it| Some((it.span, range(db, &mut evaluator, it)?))).collect()
-}
-
-fn gather_calls(expr: &Expr, functions: &mut Vec<Arc<Function>>) {
-    expr.visit(&mut |node| match node.op() {
-        Op::Call(function) if functions.iter().all(|known| known.span != function.span) => {
-            functions.push(function.clone())
-        }
-        _ => {}
-    })
+    net.functions().iter().filter_map(|it| Some((it.span, range(db, &mut evaluator, it)?))).collect()
 }
 
 fn range(db: &Database, evaluator: &mut Evaluator, function: &Arc<Function>) -> Option<String> {

@@ -3,6 +3,7 @@
 import { homedir } from "node:os";
 import * as vscode from "vscode";
 import { LanguageClient } from "vscode-languageclient/node";
+import { DiagramView } from "./diagram";
 import { Explorer } from "./explorer";
 import { Ledger, type Entry } from "./ledger";
 import { Lenses } from "./lenses";
@@ -57,6 +58,7 @@ export async function activate({ subscriptions }: vscode.ExtensionContext): Prom
     ledger,
     stepper,
     explorer,
+    new DiagramView(() => client),
     vscode.languages.registerCodeLensProvider({ scheme: "file", language: "pns" }, lenses),
     vscode.commands.registerCommand("pnc.restart", restart),
     vscode.commands.registerCommand("pnc.showTrace", (entry: Entry) =>

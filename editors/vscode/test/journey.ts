@@ -199,6 +199,29 @@ void test("an error is typed and fixed, and the model is verified and its trace 
   });
 });
 
+void test("the diagram follows the cursor and the edits, and a click leads to the source", async (context) => {
+  const page = await openEditor(context, () => ({
+    "pnc.path": PNC,
+    "security.workspace.trust.enabled": false,
+  }));
+  const line = (text: string) => page.locator(".view-line", { hasText: text });
+  const diagram = page.frameLocator("iframe.webview").frameLocator("#active-frame");
+  const node = (text: string) => diagram.locator("[data-node]", { hasText: text }).first();
+
+  await withScreenshot(page, "diagram", async () => {
+    await page.locator(".codelens-decoration").first().waitFor();
+    await line("instance road").click();
+    await page.getByRole("button", { name: "Show Diagram" }).click();
+    await node("allow").waitFor();
+    await page.keyboard.press("End");
+    await page.keyboard.type(" place spare = 3;");
+    await node("spare").waitFor();
+    await node("Car, Lane").click();
+    await page.getByRole("tab", { name: "road.pns", selected: true }).waitFor();
+    await node("enter_ramp").waitFor();
+  });
+});
+
 void test("an untrusted workspace cannot name the program, and a missing pnc is explained", async (context) => {
   let witness = "";
   const page = await openEditor(context, (workspace) => {

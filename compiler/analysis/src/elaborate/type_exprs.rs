@@ -188,6 +188,8 @@ impl<'db> Elaborator<'db> {
             let like = Grid { low: Number::ZERO, step: Number::ONE, points: 1, cells };
             return pending(self.quote(scope, span), Some(Type::Grid(Arc::new(like))));
         };
+        let fineness = self.overrides.map_or(1, |overrides| overrides.settings.fineness.max(1));
+        let width = &width * &Number::fraction(1, fineness.into());
         let inclusive = *operator == Operator::Through;
         let error = |span, message: String| Diagnostic::new(Code::BadType, span, message);
         let problem = match (&high - &low).divide(&width).filter(|_| !width.is_negative()) {

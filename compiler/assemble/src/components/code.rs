@@ -99,7 +99,7 @@ pub enum Link {
 
 impl Routine {
     /// Visits every expression.
-    pub(crate) fn exprs(&self, visit: &mut impl FnMut(&Expr)) {
+    pub fn exprs(&self, visit: &mut impl FnMut(&Expr)) {
         self.pre.iter().chain(&self.post).for_each(|clause| visit(&clause.condition));
         self.locals.iter().for_each(|local| visit(&local.expr()));
         Statement::exprs(&self.body, visit);

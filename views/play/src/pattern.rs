@@ -1,0 +1,109 @@
+//! A place with names for its columns, such as `road.at(car, _, x, _)`.
+
+use itertools::Itertools;
+use pnc_net::{Net, PlaceId, Type, Value};
+
+#[derive(Clone)]
+pub struct Pattern {
+    pub(crate) place: PlaceId,
+    /// Each name, with its position among the columns and their type. A place of plain tokens has the
+    /// name of their number, with the type `int`.
+    pub(crate) names: Vec<(String, usize, Type)>,
+}
+
+/// The parts of a token that are left when its tuples and records are taken apart.
+pub(crate) fn columns<'a>(ty: &Type, token: &'a Value) -> Vec<&'a Value> {
+    match ty {
+        Type::Unit => Vec::new(),
+        Type::Product(product) => {
+            product.parts.iter().zip(token.items()).flat_map(|(ty, part)| columns(ty, part)).collect()
+        }
+        _ => vec![token],
+    }
+}
+
+/// Each name of each place that the model declares.
+pub(crate) fn place_names(net: &Net) -> impl Iterator<Item = (String, PlaceId)> {
+    let declared =
+        net.place_ids().filter(|&id| net.narration.as_ref().is_none_or(|it| id < it.first_generated_place));
+    declared.flat_map(move |id| {
+        [&net.place(id).origin].into_iter().chain(&net.place(id).aliases).map(move |it| (net.path(it), id))
+    })
+}
+
+impl Pattern {
+    /// A place on its own gives its name to its one column, or to its number of plain tokens.
+    pub fn parse(net: &Net, text: &str) -> Result<Pattern, String> {
+        let find = |wanted: &str| place_names(net).find(|(name, _)| name == wanted).map(|(_, place)| place);
+        let (name, written) = match text.trim().strip_suffix(')').and_then(|it| it.split_once('(')) {
+            Some((name, names)) if find(text.trim()).is_none() => (name.trim(), crate::split_list(names)),
+            _ => (text.trim(), vec![text.trim()]),
+        };
+        let place = find(name).ok_or_else(|| {
+            let names = place_names(net).map(|(name, _)| name).collect_vec();
+            let inner = names.iter().find(|it| it.ends_with(&format!(".{name}"))).cloned();
+            let hint = inner
+                .or_else(|| pnc_source::closest(name, &names))
+                .map(|it| format!("; did you mean `{it}`?"));
+            format!("there is no place or variable `{name}`{}", hint.unwrap_or_default())
+        })?;
+        let types =
+            Some(net.place(place).ty.columns()).filter(|it| !it.is_empty()).unwrap_or(vec![&Type::Int]);
+        if types.len() != written.len() {
+            let example = Pattern::usual_names(net, place).join(", ");
+            return Err(format!(
+                "`{name}` has {}, so write it as `{name}({example})`",
+                pnc_source::counted(types.len(), "column")
+            ));
+        }
+        let names = written.into_iter().zip(types).enumerate().filter(|(_, (name, _))| *name != "_");
+        Ok(Pattern { place, names: names.map(|(at, (name, ty))| (name.into(), at, ty.clone())).collect() })
+    }
+
+    /// For each column, its field, or what the transitions most often call it.
+    pub(crate) fn usual_names(net: &Net, place: PlaceId) -> Vec<String> {
+        let ty = &net.place(place).ty;
+        let count = ty.columns().len();
+        if let Type::Product(product) = ty
+            && product.fields.len() == count
+        {
+            return product.fields.iter().map(ToString::to_string).collect();
+        }
+        let name = |column: usize| {
+            let arcs =
+                net.transitions.iter().flat_map(|it| it.rule.arcs.iter().map(move |arc| (&it.rule, arc)));
+            let names = arcs.filter(|(_, arc)| arc.place == place).filter_map(|(rule, arc)| {
+                let part = if count == 1 {
+                    &arc.token
+                } else {
+                    arc.token.args().get(column).filter(|_| arc.token.args().len() == count)?
+                };
+                Some(rule.variable(part.as_variable()?)?.name.to_string()).filter(|name| !name.is_empty())
+            });
+            let commonest = names
+                .counts()
+                .into_iter()
+                .max_by_key(|(name, count)| (*count, std::cmp::Reverse(name.clone())));
+            match (commonest, ty.columns().get(column)) {
+                (Some((name, _)), _) => name,
+                (None, Some(Type::Class(class))) if !class.name.contains(' ') => class.name.to_lowercase(),
+                _ => format!("column{}", column + 1),
+            }
+        };
+        (0..count.max(1)).map(name).collect()
+    }
+
+    pub(crate) fn counts(&self, net: &Net) -> bool {
+        net.place(self.place).ty.columns().is_empty()
+    }
+
+    /// The named columns of each token in a marking, with how many such tokens there are.
+    pub(crate) fn rows(&self, net: &Net, marking: &pnc_net::Marking) -> Vec<(Vec<Value>, u64)> {
+        let (bag, ty) = (marking.bag(self.place), &net.place(self.place).ty);
+        if self.counts(net) {
+            return vec![(self.names.iter().map(|_| (bag.total() as u64).into()).collect(), 1)];
+        }
+        let row = |all: Vec<&Value>| self.names.iter().map(|(_, at, _)| all[*at].clone()).collect();
+        bag.iter().map(|(token, count)| (row(columns(ty, token)), count)).collect()
+    }
+}

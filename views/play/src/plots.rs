@@ -1,0 +1,164 @@
+//! Values along a run.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use pnc_draw::{Axis, Markup, Plot, Series, Stroke, markup};
+use pnc_net::{ClassKind, Net, PlaceId, TransitionId, Type};
+
+use crate::{Pattern, Play};
+
+const MOST_PLOTS: usize = 6;
+const MOST_COUNTS: usize = 8;
+
+#[derive(Default)]
+pub struct Plotting {
+    /// Each plots its last name, with a line for each value of its other names. With none, plots are chosen.
+    pub patterns: Vec<Pattern>,
+    /// The transitions whose firings count as time.
+    pub ticks: Vec<TransitionId>,
+}
+
+/// The transitions that have a name, or a part with that name.
+pub(crate) fn transitions_called(net: &Net, name: &str) -> Result<Vec<TransitionId>, String> {
+    let names = |id: TransitionId| {
+        net.transition(id)
+            .roles
+            .iter()
+            .map(|role| net.label_name(role.label))
+            .chain([net.transition_name(id)])
+    };
+    let found = net
+        .transition_ids()
+        .filter(|&id| names(id).any(|own| pnc_driver::properties::selects(name, &own)))
+        .collect_vec();
+    if found.is_empty() {
+        let hint = pnc_source::closest(name, net.transition_ids().flat_map(names))
+            .map(|it| format!("; did you mean `{it}`?"));
+        return Err(format!("there is no transition `{name}`{}", hint.unwrap_or_default()));
+    }
+    Ok(found)
+}
+
+impl Plotting {
+    pub fn new(net: &Net, patterns: &[String], tick: Option<&str>) -> Result<Plotting, String> {
+        let ticks = tick.map(|name| transitions_called(net, name)).transpose()?.unwrap_or_default();
+        let pattern = |text: &String| match Pattern::parse(net, text)? {
+            pattern if pattern.names.is_empty() => Err(format!("`{text}` names no column")),
+            pattern => Ok(pattern),
+        };
+        Ok(Plotting { patterns: patterns.iter().map(pattern).try_collect()?, ticks })
+    }
+}
+
+/// For a place that changes, its number of plain tokens, or each column for each owner.
+fn usual_patterns(net: &Net, place: PlaceId) -> Vec<Pattern> {
+    let (types, names) = (net.place(place).ty.columns(), Pattern::usual_names(net, place));
+    let column = |at: usize| (names[at].clone(), at, types[at].clone());
+    let owner = types.iter().position(|ty| matches!(ty, Type::Class(class) if class.kind != ClassKind::Enum));
+    match types[..] {
+        [] => vec![Pattern { place, names: vec![("tokens".into(), 0, Type::Int)] }],
+        [ty] if owner.is_none() => {
+            vec![Pattern { place, names: vec![(net.place(place).origin.name.to_string(), 0, ty.clone())] }]
+        }
+        _ => {
+            let plotted =
+                (0..types.len()).filter(|&at| Some(at) != owner).sorted_by_key(|&at| !types[at].is_number());
+            plotted
+                .map(|at| Pattern { place, names: owner.into_iter().chain([at]).map(column).collect() })
+                .collect()
+        }
+    }
+}
+
+impl Play<'_> {
+    /// The time of each moment so far, and what it is counted in.
+    pub(crate) fn times(&self, ticks: &[TransitionId]) -> (Vec<f64>, String) {
+        let passing = self.firings[..self.taken]
+            .iter()
+            .map(|it| f64::from(ticks.is_empty() || ticks.contains(&it.transition)));
+        let times = passing.scan(0.0, |time, passed| {
+            *time += passed;
+            Some(*time)
+        });
+        let unit = ticks.first().map_or("step".into(), |&tick| self.game.net.transition_name(tick));
+        ([0.0].into_iter().chain(times).collect(), unit)
+    }
+
+    /// Patterns whose last names agree share a plot.
+    pub fn plots(&self, plotting: &Plotting) -> Vec<Markup> {
+        let (net, moments) = (&*self.game.net, &self.moments[..=self.taken]);
+        let places = crate::pattern::place_names(net).map(|(_, place)| place).dedup();
+        let changing = places.filter(|&place| !moments.iter().map(|it| it.marking.bag(place)).all_equal());
+        let is_chosen = !plotting.patterns.is_empty();
+        let patterns = if is_chosen {
+            plotting.patterns.clone()
+        } else {
+            changing.flat_map(|it| usual_patterns(net, it)).collect()
+        };
+        let mut groups = IndexMap::<_, Vec<&Pattern>>::new();
+        for pattern in &patterns {
+            let (name, _, ty) = &pattern.names[pattern.names.len() - 1];
+            groups.entry((name, (!ty.is_number()).then_some(ty))).or_default().push(pattern);
+        }
+        let (times, unit) = self.times(&plotting.ticks);
+        let plots = groups.into_iter().filter_map(|((name, ty), patterns)| {
+            let y = Axis::of("", ty.unwrap_or(&Type::Int))?;
+            let shown = patterns.iter().take(if is_chosen { usize::MAX } else { MOST_COUNTS });
+            let series = shown.flat_map(|it| self.series(it, &times, !plotting.ticks.is_empty())).collect();
+            let title = match patterns[..] {
+                [only] if only.names.len() > 1 => format!("{name} in {}", net.place_name(only.place)),
+                _ => name.clone(),
+            };
+            Some(
+                Plot { title, x: Axis { name: unit.clone(), values: Vec::new() }, y, series, remark: None }
+                    .svg(),
+            )
+        });
+        plots.take(if is_chosen { usize::MAX } else { MOST_PLOTS }).collect()
+    }
+
+    fn series(&self, pattern: &Pattern, times: &[f64], is_sampled: bool) -> Vec<Series> {
+        let (net, (plotted, keys)) =
+            (&*self.game.net, pattern.names.split_last().expect("a plot has a name"));
+        let mut values = BTreeMap::<_, BTreeMap<usize, Vec<f64>>>::new();
+        for (at, moment) in self.moments[..=self.taken].iter().enumerate() {
+            for (mut row, _) in pattern.rows(net, &moment.marking) {
+                let value = Axis::position(&plotted.2, &row.pop().expect("a plot has a name"));
+                values.entry(row).or_default().entry(at).or_default().push(value);
+            }
+        }
+        let series = |(key, values): (Vec<_>, BTreeMap<usize, Vec<f64>>)| {
+            let name = keys.iter().zip(&key).map(|((.., ty), value)| ty.show(value)).join(", ");
+            let dots = || {
+                values
+                    .iter()
+                    .flat_map(|(&at, all)| all.iter().map(move |&value| (times[at], value)))
+                    .collect_vec()
+            };
+            let line = times
+                .iter()
+                .enumerate()
+                .map(|(at, &time)| (time, values.get(&at).map_or(f64::NAN, |all| all[0])));
+            let strokes = match values.values().all(|all| all.len() == 1) {
+                true if is_sampled && plotted.2.is_number() => {
+                    vec![(Stroke::Line, line.collect()), (Stroke::Dots, dots())]
+                }
+                true => vec![(Stroke::Steps, line.collect()), (Stroke::Dots, Vec::from_iter(dots().pop()))],
+                false => vec![(Stroke::Dots, dots())],
+            };
+            Series { name: if keys.is_empty() { net.place_name(pattern.place) } else { name }, strokes }
+        };
+        values.into_iter().map(series).collect()
+    }
+
+    /// The sequence chart and the plots, for a web page.
+    pub fn figures(&self, plotting: &Plotting) -> Markup {
+        let all = (self.taken > 0).then(|| self.chart()).into_iter().chain(self.plots(plotting));
+        markup!(
+            "<div class=\"side-by-side\">\n{}</div>\n",
+            all.map(|it| markup!("<figure>{}</figure>\n", it)).collect::<Markup>()
+        )
+    }
+}

@@ -1,0 +1,58 @@
+//! Steps as text.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use pnc_draw::{Markup, markup};
+use pnc_driver::report::{Step, Tokens, Trace};
+
+const MOST_ROWS: usize = 1000;
+
+/// The items between the commas that stand in no brackets.
+pub fn split_list(text: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let is_separator = |letter: char| {
+        depth += i32::from("([{".contains(letter)) - i32::from(")]}".contains(letter));
+        letter == ',' && depth == 0
+    };
+    text.split(is_separator).map(str::trim).collect()
+}
+
+pub(crate) fn called(name: &str, binding: &IndexMap<String, String>) -> String {
+    let values = binding.iter().map(|(name, value)| format!("{name}: {value}")).join(", ");
+    if values.is_empty() { name.into() } else { format!("{name}({values})") }
+}
+
+/// A step on one line. That of a component goes by what it does, since all of a block's have one name.
+pub fn caption(step: &Step) -> String {
+    let effects =
+        step.statements.iter().map(|it| it.effect.as_str()).filter(|it| !["", "true", "false"].contains(it));
+    let effects = Some(effects.format("; ").to_string()).filter(|it| !it.is_empty());
+    let statements =
+        effects.or_else(|| Some(step.statements.first()?.text.clone())).map(|it| format!(": {it}"));
+    let fault = step.fault.as_ref().map(|fault| format!(" faults: {fault}"));
+    [called(&step.transition, &step.binding)].into_iter().chain(statements).chain(fault).join("")
+}
+
+pub fn steps_table(trace: &Trace) -> Markup {
+    let row = |(number, step): (usize, &Step)| {
+        let listed = |tokens: &[Tokens]| tokens.iter().join(", ");
+        markup!(
+            "<tr><td>{}{}</td><td><code>{}</code></td><td><code class=\"removed\">{}</code></td>\
+             <td><code class=\"added\">{}</code></td><td class=\"faint\">{}</td></tr>\n",
+            number + 1,
+            trace.repeats_from.filter(|&first| number >= first).map(|_| " ↻"),
+            caption(step),
+            listed(&step.removed),
+            listed(&step.added),
+            step.source.as_ref().map(ToString::to_string)
+        )
+    };
+    let skipped = trace.steps.len().saturating_sub(MOST_ROWS);
+    markup!(
+        "<p>{}At the start: <code>{}</code></p>\n\
+         <table>\n<tr><th></th><th>Step</th><th>Takes</th><th>Puts</th><th>Source</th></tr>\n{}</table>\n",
+        (skipped > 0).then(|| format!("These are the last {MOST_ROWS} steps. ")),
+        trace.start.iter().join(", "),
+        trace.steps.iter().enumerate().skip(skipped).map(row).collect::<Markup>()
+    )
+}

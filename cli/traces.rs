@@ -1,7 +1,7 @@
 //! A trace and its explanation as text.
 
 use itertools::Itertools;
-use pnc_driver::report::{Explanation, Outcome, Run, Statement, Step, Trace};
+use pnc_driver::report::{Explanation, Location, Outcome, Run, Statement, Step, Trace};
 use pnc_source::counted;
 
 use crate::output::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, printable, styled};
@@ -74,24 +74,38 @@ pub fn steps(trace: &Trace, in_full: bool) -> String {
         }
     }
     text += &remarks(count);
+    if trace.possibly_spurious {
+        text += &format!(
+            "  {}\n",
+            styled(DOUBTFUL, "this run is possibly spurious: it uses the freedom that cells leave")
+        );
+    }
     if trace.repeats_from == Some(count) {
         text += &format!("  {}\n", styled(DOUBTFUL, "the run ends here, and stays in this state for ever"));
     }
     text
 }
 
-pub fn told(number: usize, step: &Step, in_full: bool) -> String {
-    let binding = step.binding.iter().map(|(name, value)| format!("{name}: {value}")).join(", ");
+/// A transition with its binding, and where it stands.
+fn firing<'a>(
+    transition: &str,
+    binding: impl Iterator<Item = (&'a String, &'a String)>,
+    source: Option<&Location>,
+) -> String {
+    let binding = binding.map(|(name, value)| format!("{name}: {value}")).join(", ");
     let binding = if binding.is_empty() { binding } else { format!("({binding})") };
-    let source = step
-        .source
-        .as_ref()
-        .filter(|_| step.statements.is_empty() || step.fault.is_some())
-        .map(|source| format!("  {}", styled(FAINT, &source.to_string())))
-        .unwrap_or_default();
-    let mut text =
-        format!("  {number:>3}. {}{}{source}\n", styled(STRONG, &step.transition), printable(&binding));
+    let source = source.map(|source| format!("  {}", styled(FAINT, &source.to_string()))).unwrap_or_default();
+    format!("{}{}{source}", styled(STRONG, transition), printable(&binding))
+}
+
+pub fn told(number: usize, step: &Step, in_full: bool) -> String {
+    let source = step.source.as_ref().filter(|_| step.statements.is_empty() || step.fault.is_some());
+    let mut text = format!("  {number:>3}. {}\n", firing(&step.transition, step.binding.iter(), source));
     text.extend(step.statements.iter().map(|statement| statement_line(step, statement)));
+    text.extend(step.forced.iter().map(|it| {
+        let forced = firing(&it.transition, it.binding.iter(), it.source.as_ref());
+        format!("       {} {forced}\n", styled(FAINT, "forces"))
+    }));
     // The statements show what becomes of variables.
     let changes = [(BAD, "-", &step.removed), (GOOD, "+", &step.added)]
         .into_iter()

@@ -1,6 +1,7 @@
 //! The tests of the product as a whole, in one program so that it is linked once.
 
 mod automata;
+mod cells;
 mod cli;
 mod components;
 mod crowds;
@@ -14,6 +15,7 @@ mod incremental;
 mod manual;
 mod modular;
 mod partial;
+mod signals;
 mod structure;
 mod support;
 mod symmetry;

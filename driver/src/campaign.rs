@@ -7,6 +7,7 @@ use pnc_analysis::Database;
 use pnc_core::{Control, Resources, Stop};
 use pnc_portfolio::{Options, Query, Verdict};
 
+use crate::cells::Provisos;
 use crate::report::{self, Problem, Report};
 use crate::tell::Teller;
 use crate::vacuity::Doubts;
@@ -44,6 +45,7 @@ pub struct Campaign {
 /// A subject, and those of its queries that are still to be decided, if not all.
 type Pending = (usize, Option<Vec<usize>>);
 
+const CUT_SHORT: &str = "so the other verdicts cover only the runs up to it";
 const NOT_STARTED: &str = "the run ended before it was decided";
 
 impl Campaign {
@@ -223,20 +225,26 @@ impl Campaign {
                     .map_or_else(|| job.counts()[number].clone(), |it| Query::Formula(it.formula.clone()))
             })
             .collect();
+        let provisos = Provisos::of(&net, &properties);
+        queries.extend(provisos.queries());
+        let first_doubt = queries.len();
         queries.extend(doubts.queries());
+        let tell = |number: usize, told| self.report().runs[subject].results[number] = told;
         let cut_short = Mutex::new(Vec::new());
         pnc_portfolio::decide(&net, &queries, options, control, &|position, outcome| {
-            if let Some(doubt) = position.checked_sub(numbers.len()) {
+            if let Some(doubt) = position.checked_sub(first_doubt) {
                 return doubts.hear(doubt, &outcome);
+            } else if let Some(proviso) = position.checked_sub(numbers.len()) {
+                return provisos.hear(proviso, &outcome, tell);
             }
             if let Verdict::Unknown { stop: stop @ (Stop::Time | Stop::Memory), .. } = &outcome.verdict {
                 cut_short.lock().expect("a report does not panic").push((numbers[position], stop.clone()));
             }
             match properties.get(numbers[position]) {
                 Some(property) => {
-                    let told = teller.outcome(property, &outcome);
+                    let (number, told) = (numbers[position], teller.outcome(property, &outcome));
                     let told = if is_summarised { summarised::told(told) } else { told };
-                    self.report().runs[subject].results[numbers[position]] = told;
+                    provisos.pass_on(number, &outcome, told, |told| tell(number, told));
                 }
                 None => teller.counts(&queries[position], &outcome, &mut self.report().runs[subject]),
             }
@@ -250,7 +258,8 @@ impl Campaign {
 fn note_faults(results: &mut [report::Outcome]) {
     let others = results.len() > 1;
     let failed = |result: &&mut report::Outcome| {
-        result.verdict == Some(report::Verdict::Fails) && result.notes.is_empty()
+        result.verdict == Some(report::Verdict::Fails)
+            && !result.notes.iter().any(|note| note.ends_with(CUT_SHORT))
     };
     for result in results.iter_mut().filter(failed).filter(|result| others && result.source.is_none()) {
         let reason = match result.explanation.as_ref().and_then(|it| it.clause.as_ref()) {
@@ -260,6 +269,6 @@ fn note_faults(results: &mut [report::Outcome]) {
             }
             _ => continue,
         };
-        result.notes.push(format!("{reason}, so the other verdicts cover only the runs up to it"));
+        result.notes.push(format!("{reason}, {CUT_SHORT}"));
     }
 }

@@ -4,6 +4,7 @@
 
 mod campaign;
 pub mod cases;
+mod cells;
 mod contest;
 pub mod coverage;
 mod exchange;

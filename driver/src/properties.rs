@@ -1,6 +1,8 @@
 //! Which properties of a net are decided.
 
-use pnc_net::{Expr, LabelId, Measure, Narration, Net, Op, PlaceId, Property, PropertyKind, Temporal};
+use pnc_net::{
+    Expr, LabelId, Measure, Narration, Net, Op, PlaceId, Property, PropertyKind, Temporal, Transition,
+};
 
 use crate::Request;
 
@@ -46,8 +48,11 @@ fn usual(net: &Net) -> Vec<Property> {
             highest(count(net, place)),
         )
     });
-    let mut labels: Vec<LabelId> =
-        net.transitions.iter().filter_map(|transition| Some(transition.roles.first()?.label)).collect();
+    // A step with forced transitions speaks for each of them.
+    let leading = |it: &'_ Transition| if it.parts.len() > 1 { it.roles.len() } else { 1 };
+    let roles =
+        net.transitions.iter().flat_map(|transition| transition.roles.iter().take(leading(transition)));
+    let mut labels: Vec<LabelId> = roles.map(|role| role.label).collect();
     labels.retain(|&label| net.is_declared_label(label));
     labels.sort_unstable();
     labels.dedup();

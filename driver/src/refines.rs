@@ -131,13 +131,18 @@ fn action(net: &Net, firing: &Firing) -> Action {
     let role = net.transition(firing.transition).roles.iter().find(|role| is_visible(net, role.label))?;
     let mut frame = firing.frame(net);
     let shown = |argument: &pnc_net::Expr| {
-        argument.ty().show(&Evaluator::pure().value(argument, &mut frame).expect("a parameter has a value"))
+        Evaluator::pure().value(argument, &mut frame).map_or("_".into(), |value| argument.ty().show(&value))
     };
     let (name, arguments) = (net.label_name(role.label), role.arguments.iter().map(shown).join(", "));
     Some(if arguments.is_empty() { name.into() } else { format!("{name}({arguments})").into() })
 }
 
 fn mismatch(nets: &[Net; 2]) -> Option<Diagnostic> {
+    if let Some(net) = nets.iter().find(|net| net.approximation.is_some()) {
+        let message =
+            format!("`{}` computes with cells, so it may have runs that its law has not", net.name());
+        return Some(Diagnostic::new(Code::Cells, net.instances[0].origin.span, message));
+    }
     let [ours, theirs] = nets.each_ref().map(|net| {
         pnc_net::LabelId::up_to(net.labels.len())
             .filter(|&it| is_visible(net, it))

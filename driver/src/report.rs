@@ -186,6 +186,9 @@ pub struct Trace {
     /// What matters about the states along it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<Remark>,
+    /// It uses the freedom that cells leave, so the continuous law may not have it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub possibly_spurious: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -206,12 +209,23 @@ pub struct Step {
     pub removed: Vec<Tokens>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub added: Vec<Tokens>,
+    /// The transitions that its signals force, each after its sources.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub forced: Vec<Forced>,
     /// What components do in it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub statements: Vec<Statement>,
     /// What goes wrong, in a firing that has no successor.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Forced {
+    pub transition: String,
+    pub binding: IndexMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<Location>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

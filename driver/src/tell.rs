@@ -6,7 +6,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use pnc_core::Stop;
 use pnc_net::{
-    Bag, Expr, Firing, Marking, Net, Op, PlaceId, Printer, Property, Remark, State, Type, Value, settling,
+    Bag, Expr, Firing, Marking, Net, Op, Participant, PlaceId, Printer, Property, Remark, State, Type, Value,
+    Variable, settling,
 };
 use pnc_portfolio::{Evidence, Outcome, Query, Verdict};
 use pnc_source::{Sources, Span, abridged};
@@ -179,7 +180,8 @@ impl Teller<'_> {
         };
         touched.extend(condition.iter().flat_map(Expr::places));
         let start = self.start(touched);
-        (Some(report::Trace { start, steps, repeats_from: trace.repeats_from, remarks }), explanation)
+        let repeats_from = trace.repeats_from;
+        (Some(report::Trace { start, steps, repeats_from, remarks, ..report::Trace::default() }), explanation)
     }
 
     /// For a verdict that was settled at compile time.
@@ -224,25 +226,33 @@ impl Teller<'_> {
         }
     }
 
+    /// The named variables of a firing, or of one part of it.
+    fn binding(&self, firing: &Firing, part: Option<&Participant>) -> IndexMap<String, String> {
+        let variables = self.net.transition(firing.transition).rule.variables.iter().zip(&firing.binding);
+        let own = variables.filter(|(it, _)| part.is_none_or(|part| part.variables.contains(&it.id)));
+        let prefix = part.map(|part| format!("{}.", part.name)).unwrap_or_default();
+        own.filter(|(variable, _)| !variable.name.is_empty())
+            .filter_map(|(Variable { name, ty, .. }, value)| {
+                Some((name.strip_prefix(&prefix).unwrap_or(name).into(), ty.show(value.as_ref()?)))
+            })
+            .collect()
+    }
+
     /// Tells a firing, and makes it.
     pub fn step(&self, firing: &Firing, marking: &mut Marking, touched: &mut BTreeSet<PlaceId>) -> Step {
         let transition = self.net.transition(firing.transition);
         let used = transition.rule.arcs.iter().map(|arc| arc.place);
         touched.extend(used.filter(|&place| !self.net.is_declared_place(place)));
-        let named = transition
-            .rule
-            .variables
-            .iter()
-            .zip(&firing.binding)
-            .filter(|(variable, _)| !variable.name.is_empty());
-        let binding = named
-            .filter_map(|(variable, value)| {
-                Some((variable.name.to_string(), variable.ty.show(value.as_ref()?)))
-            })
-            .collect();
+        let forced = transition.parts.iter().skip(1).map(|part| report::Forced {
+            transition: part.name.clone(),
+            binding: self.binding(firing, Some(part)),
+            source: self.location(part.origin.span),
+        });
+        let own = transition.parts.first();
         let mut step = Step {
-            transition: self.net.transition_name(firing.transition),
-            binding,
+            transition: own.map_or_else(|| self.net.transition_name(firing.transition), |it| it.name.clone()),
+            binding: self.binding(firing, own.map(|own| &**own)),
+            forced: forced.collect(),
             source: self.location(transition.origin.span),
             statements: self
                 .narrator()

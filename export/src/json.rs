@@ -257,6 +257,7 @@ impl Writer {
                 };
                 ("lookup", json!({ "rows": rows.iter().map(row).collect_vec() }))
             }
+            Op::Computed(_) => ("over_cells", json!({})),
             Op::Fold(fold, variables) => {
                 let name = match fold {
                     Fold::All => "forall",

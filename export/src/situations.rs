@@ -166,12 +166,13 @@ fn rule_of(net: &Net, firing: &Firing, marking: &Marking, most: &Counts) -> Rule
 }
 
 fn with_rule(transition: &Transition, rule: Rule) -> Transition {
-    let Transition { origin, roles, priority, timing, .. } = transition;
+    let Transition { origin, roles, priority, timing, parts, .. } = transition;
     Transition {
         origin: origin.clone(),
         roles: roles.clone(),
         rule,
         priority: *priority,
         timing: timing.clone(),
+        parts: parts.clone(),
     }
 }

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use pnc_net::{
-    Evaluator, Expr, Firing, Fold, Frame, Marking, Measure, Net, Op, State, Temporal, Type, Value,
+    Duty, Evaluator, Expr, Firing, Fold, Frame, Marking, Measure, Net, Op, State, Temporal, Type, Value,
 };
 use pnc_portfolio::Verdict;
 
@@ -208,31 +208,14 @@ impl<'a> Graph<'a> {
             .filter(|arc| component[&arc.from] == component[&arc.to])
             .into_group_map_by(|arc| component[&arc.from])
         {
-            let step = |firing: &Firing| (firing.transition, firing.binding.clone());
-            let enabled = |arc: &Arc, wanted: &Firing| {
-                self.edges[arc.state].iter().any(|(firing, _)| step(firing) == step(wanted))
-            };
-            let taken: BTreeSet<_> = inner.iter().filter_map(|arc| arc.firing).map(step).collect();
-            let offered = inner
-                .iter()
-                .flat_map(|arc| &self.edges[arc.state])
-                .map(|(firing, _)| firing)
-                .unique_by(|firing| step(firing));
-            let neglected = offered.filter(|firing| !taken.contains(&step(firing))).collect_vec();
-            let is_fair = |firing: &Firing, strong: bool| {
-                self.net.fairness.iter().any(|fair| {
-                    fair.strong == strong
-                        && self
-                            .net
-                            .transition(firing.transition)
-                            .roles
-                            .iter()
-                            .any(|role| role.label == fair.label)
-                })
-            };
-            let starves = neglected
-                .iter()
-                .any(|firing| is_fair(firing, false) && inner.iter().all(|arc| enabled(arc, firing)));
+            let offered =
+                |arc: &Arc| self.edges[arc.state].iter().flat_map(|(firing, _)| firing.duties(self.net));
+            let enabled = |arc: &Arc, wanted: &Duty| offered(arc).contains(wanted);
+            let taken: BTreeSet<_> =
+                inner.iter().filter_map(|arc| arc.firing).flat_map(|it| it.duties(self.net)).collect();
+            let owed = inner.iter().flat_map(|arc| offered(arc)).unique();
+            let neglected = owed.filter(|duty| !taken.contains(duty)).collect_vec();
+            let starves = neglected.iter().any(|duty| inner.iter().all(|arc| enabled(arc, duty)));
             if starves || (0..inner[0].fulfils.len()).any(|until| inner.iter().all(|arc| !arc.fulfils[until]))
             {
                 continue;
@@ -240,7 +223,7 @@ impl<'a> Graph<'a> {
             let allowed = inner
                 .iter()
                 .copied()
-                .filter(|arc| !neglected.iter().any(|firing| is_fair(firing, true) && enabled(arc, firing)))
+                .filter(|arc| !neglected.iter().any(|duty| duty.is_strong && enabled(arc, duty)))
                 .collect_vec();
             if allowed.len() == inner.len() {
                 good.extend(inner.iter().map(|arc| arc.from))

@@ -57,6 +57,10 @@ pub struct Generator<'r> {
     pub scope: Vec<(String, Sort)>,
     /// Whether an expression may fault.
     pub risky: bool,
+    /// The chance that a transition has a parameter.
+    pub parameters: f64,
+    /// The chance that a place other than the first starts with tokens.
+    pub marked: f64,
     ids: usize,
     lowest: i64,
     variables: usize,
@@ -72,6 +76,8 @@ impl<'r> Generator<'r> {
             transitions: Vec::new(),
             scope: Vec::new(),
             risky: false,
+            parameters: 0.3,
+            marked: 0.4,
             ids,
             lowest,
             variables: 0,
@@ -470,7 +476,7 @@ impl<'r> Generator<'r> {
             } else {
                 format!(": ({})", sorts.iter().map(|sort| format!("{sort:?}")).join(", "))
             };
-            let marked = place == 0 || self.chance(0.4);
+            let marked = place == 0 || self.chance(self.marked);
             text += &format!("place p{place}{ty}{};\n", self.marking(&sorts, marked));
             self.places.push(sorts);
         }
@@ -478,8 +484,10 @@ impl<'r> Generator<'r> {
         for transition in 0..self.places.len() + self.random.usize(..3) {
             self.scope.clear();
             self.risky = risky;
-            let sorts =
-                (self.features.colours && self.chance(0.3)).then(|| self.sort()).into_iter().collect_vec();
+            let sorts = (self.features.colours && self.chance(self.parameters))
+                .then(|| self.sort())
+                .into_iter()
+                .collect_vec();
             let parameters = sorts.iter().map(|&sort| format!("{}: {sort:?}", self.fresh(sort))).join(", ");
             let lines = [self.body(transition % self.places.len()), extra(self)].concat();
             text += &format!("transition t{transition}({parameters}) {{\n{}\n}}\n", lines.join("\n"));

@@ -150,11 +150,8 @@ impl PackedExpander {
             self.raise(watch.flag);
             if watch.by_arguments {
                 let mut frame = firing.frame(&common.net);
-                let values: Value = role
-                    .arguments
-                    .iter()
-                    .filter_map(|argument| Evaluator::pure().value(argument, &mut frame).ok())
-                    .collect();
+                let values = role.arguments.iter().map(|it| Evaluator::pure().value(it, &mut frame));
+                let Ok(values) = values.collect::<Result<Value, _>>() else { continue };
                 let index =
                     pnc_net::Type::tuple(common.net.label(role.label).parameters.clone()).index_of(&values);
                 self.raise(watch.flag + 1 + index.expect("an argument has its parameter's type") as usize);

@@ -200,6 +200,9 @@ impl<'a> Level<'a> {
         modules.extend(around.map(|around| Module { children: vec![own], ..around }));
         let design = Design { scenario: ModuleId::at(modules.len() - 1), modules, ..Design::default() };
         let (net, found) = pnc_assemble::flatten(&design);
+        if net.approximation.is_some() {
+            return Err(Stop::beyond("it computes with cells"));
+        }
         if let Some(error) = found.iter().find(|found| found.is_error()) {
             return Err(Stop::beyond(&error.message));
         }

@@ -30,6 +30,7 @@ fn obstacle(module: &Module, is_scenario: bool) -> Option<&'static str> {
         places,
         transitions,
         fusions: _,
+        signals,
         inits: _,
         edits,
         properties,
@@ -44,6 +45,8 @@ fn obstacle(module: &Module, is_scenario: bool) -> Option<&'static str> {
         Some("parts of a component")
     } else if !edits.is_empty() {
         Some("an `extend`, an `expand` or a `remove`")
+    } else if !signals.is_empty() {
+        Some("signals")
     } else if !fairness.is_empty() {
         Some("fairness")
     } else if !is_scenario && !properties.is_empty() {

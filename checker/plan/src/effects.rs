@@ -134,8 +134,16 @@ impl Planner<'_> {
         let (never, mut roles) = (self.code.label(), Vec::new());
         for role in transition.roles.iter().filter(|role| self.storage.watches(role.label)).collect_vec() {
             let arguments = role.arguments.iter().map(|argument| {
-                let (columns, _) = self.fitted(argument, argument.ty(), never)?;
-                Ok(crate::colour(self.code, &columns, &crate::sizes(argument.ty())))
+                let colour = |this: &mut Self, fault| {
+                    let (columns, _) = this.fitted(argument, argument.ty(), fault)?;
+                    Ok(crate::colour(this.code, &columns, &crate::sizes(argument.ty())))
+                };
+                // The interpreter takes over where a signal has no value to pass.
+                if transition.rule.may_fault(argument) {
+                    self.impossible(colour)
+                } else {
+                    colour(self, never)
+                }
             });
             roles.push((role.label, arguments.try_collect()?));
         }

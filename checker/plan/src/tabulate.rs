@@ -113,7 +113,10 @@ impl Planner<'_> {
     }
 
     /// Where a table cannot go, since the expression never faults or always fits.
-    fn impossible(&mut self, write: impl FnOnce(&mut Self, Label) -> Lowered<Int>) -> Lowered<Int> {
+    pub(crate) fn impossible(
+        &mut self,
+        write: impl FnOnce(&mut Self, Label) -> Lowered<Int>,
+    ) -> Lowered<Int> {
         let (never, onward) = (self.code.label(), self.code.label());
         let result = write(self, never)?;
         self.code.jump(onward);

@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 use pnc_net::{Expr, Firing, Marking, Net, Op, State, Temporal, Trace};
-use pnc_temporal::Demand;
 
 /// Longer lassos are still replayed, but going through all firings of each state would cost too much.
 const MOST_WORK: usize = 2_000_000;
@@ -41,8 +40,8 @@ pub(crate) fn audit(net: &Net, trace: &Trace, formula: &Expr) -> Result<(), Stri
 impl Lasso<'_> {
     fn is_fair(&self) -> bool {
         let cycle = &self.positions[self.start..];
-        let key = |firing: &Firing| (firing.transition, firing.binding.clone());
-        let taken = cycle.iter().filter_map(|(_, firing)| firing.map(key)).collect_vec();
+        let duties = |firing: &Firing| firing.duties(self.net);
+        let taken = cycle.iter().filter_map(|(_, firing)| *firing).flat_map(duties).collect_vec();
         let enabled = |(marking, _): &(Marking, _)| {
             let state = State::new(self.net, marking);
             state
@@ -50,7 +49,7 @@ impl Lasso<'_> {
                 .into_iter()
                 .flatten()
                 .filter(|firing| firing.change().is_some())
-                .map(key)
+                .flat_map(duties)
                 .unique()
                 .collect_vec()
         };
@@ -60,11 +59,7 @@ impl Lasso<'_> {
             .flat_map(enabled)
             .filter(|step| !taken.contains(step))
             .counts();
-        neglected.into_iter().all(|((transition, _), times)| match Demand::of(self.net, transition) {
-            Demand::Nothing => true,
-            Demand::Weak => times < cycle.len(),
-            Demand::Strong => false,
-        })
+        neglected.into_iter().all(|(duty, times)| !duty.is_strong && times < cycle.len())
     }
 
     /// The formula's truth at each position. None if one run does not tell.

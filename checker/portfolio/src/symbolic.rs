@@ -10,7 +10,7 @@ use pnc_diagrams::{Fair, Meaning, Race, Reached, Run};
 use pnc_ground::{ActionId, Aim, AimId, Problem, Referee};
 use pnc_net::{Expr, Firing, Witness};
 use pnc_reduce::Counted;
-use pnc_temporal::{Atom, Demand, FormulaId};
+use pnc_temporal::{Atom, FormulaId};
 
 use crate::judge::Judge;
 use crate::slices::by_slices;
@@ -71,14 +71,10 @@ fn fairness(unfolded: &Unfolded) -> Vec<Fair> {
     let net = &unfolded.unfolding.net;
     let actions =
         ActionId::up_to(if net.fairness.is_empty() { 0 } else { unfolded.problem.ground.action_count() });
-    let bindings = actions.into_group_map_by(|&action| {
-        let Firing { transition, binding, .. } = firing(unfolded, action);
-        (transition, binding)
-    });
-    let demanded =
-        bindings.into_iter().map(|((transition, _), actions)| (actions, Demand::of(net, transition)));
-    let fair = demanded.filter(|(_, demand)| *demand != Demand::Nothing).sorted_unstable();
-    fair.map(|(actions, demand)| Fair { actions, is_strong: demand == Demand::Strong }).collect()
+    let duties = |action| firing(unfolded, action).duties(net).into_iter().map(move |duty| (duty, action));
+    let by_duty = actions.flat_map(duties).into_group_map();
+    let fair = by_duty.into_iter().map(|(duty, actions)| (actions, duty.is_strong)).sorted_unstable();
+    fair.map(|(actions, is_strong)| Fair { actions, is_strong }).collect()
 }
 
 #[derive(Clone, Copy)]

@@ -236,7 +236,12 @@ impl Folding {
         let (row, variables): (Vec<Index>, Vec<Variable>) = named.into_iter().unzip();
         rule.variables.extend(variables);
         rule.slots = roller.slots;
-        Some((Transition { origin: Origin::default(), roles, rule, ..transition.clone() }, values(&row)))
+        // Only fairness asks who takes part in a step.
+        let parts = if strong.is_some() { transition.parts.clone() } else { Vec::new() };
+        Some((
+            Transition { origin: Origin::default(), roles, rule, parts, ..transition.clone() },
+            values(&row),
+        ))
     }
 
     /// A question about the outer net, as one about the folded net. None if it names a label that was not kept.

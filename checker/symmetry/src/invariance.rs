@@ -208,6 +208,7 @@ impl<'n> Invariance<'n> {
             | Op::Max
             | Op::Ordinal
             | Op::Show
+            | Op::Computed(_)
             | Op::Lookup(_) => args.iter().chain([expr]).for_each(|part| self.group.pin_all(part.ty())),
             Op::Values | Op::Tokens(_) if is_exact => self.group.pin_all(ty),
             Op::Build if is_exact => self.pin_keys(ty),

@@ -10,7 +10,7 @@ use pnc_core::{Jagged, StepId, Stop};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::search::{Checker, Cursor, Node};
-use crate::{Automaton, Demand, Graph, NO_STEP};
+use crate::{Automaton, DutyId, Graph};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Link {
@@ -24,8 +24,20 @@ pub(crate) struct Link {
 pub(crate) struct Cycles {
     pub nodes: Vec<Node>,
     pub links: Vec<Link>,
-    /// For each node, the fair steps that are enabled there.
-    pub enabled: Jagged<(StepId, Demand)>,
+    pub duties: Duties,
+}
+
+#[derive(Default)]
+pub(crate) struct Duties {
+    /// For each node, those of the steps that are enabled there, in order.
+    pub enabled: Jagged<DutyId>,
+    by_step: FxHashMap<StepId, Vec<DutyId>>,
+}
+
+impl Duties {
+    pub fn of(&self, link: &Link) -> &[DutyId] {
+        self.by_step.get(&link.step).map_or(&[], Vec::as_slice)
+    }
 }
 
 impl<G: Graph + ?Sized> Checker<'_, G> {
@@ -35,7 +47,7 @@ impl<G: Graph + ?Sized> Checker<'_, G> {
         nodes: &[Node],
     ) -> Result<Option<Cycles>, Stop> {
         let positions: FxHashMap<Node, u32> = nodes.iter().copied().zip(0..).collect();
-        let (mut links, mut enabled) = (Vec::new(), Jagged::default());
+        let (mut links, mut duties) = (Vec::new(), Duties::default());
         for (&node, from) in nodes.iter().zip(0..) {
             let mut cursor = Cursor::new(node);
             while let Some(arc) = self.next_arc(automaton, &mut cursor)? {
@@ -47,19 +59,19 @@ impl<G: Graph + ?Sized> Checker<'_, G> {
                     postpones: arc.edge.postpones,
                 }));
             }
-            enabled.push(self.fair_steps(node)?);
+            self.note_duties(node, &mut duties)?;
         }
         let mut pending = vec![links];
         while let Some(links) = pending.pop() {
             for inner in strongly_connected(links) {
                 self.tick()?;
-                match judge(&inner, &enabled) {
+                match judge(&inner, &duties) {
                     Some(forbidden) if forbidden.is_empty() => {
-                        return Ok(Some(Cycles { nodes: nodes.to_vec(), links: inner, enabled }));
+                        return Ok(Some(Cycles { nodes: nodes.to_vec(), links: inner, duties }));
                     }
                     Some(forbidden) => {
                         let allowed = |link: &Link| {
-                            enabled[link.from as usize].iter().all(|(step, _)| !forbidden.contains(step))
+                            duties.enabled[link.from as usize].iter().all(|duty| !forbidden.contains(duty))
                         };
                         pending.push(inner.into_iter().filter(allowed).collect());
                     }
@@ -70,19 +82,19 @@ impl<G: Graph + ?Sized> Checker<'_, G> {
         Ok(None)
     }
 
-    fn fair_steps(&mut self, (state, _): Node) -> Result<Vec<(StepId, Demand)>, Stop> {
-        let (mut steps, mut cursor) = (Vec::new(), 0);
+    fn note_duties(&mut self, (state, _): Node, duties: &mut Duties) -> Result<(), Stop> {
+        let (mut enabled, mut cursor) = (Vec::new(), 0);
         while self.graph.has_fairness()
             && let Some(successor) = self.graph.successor(state, &mut cursor)?
         {
-            steps.extend(
-                Some((successor.step, self.graph.demand(successor.step)))
-                    .filter(|(_, demand)| *demand != Demand::Nothing),
-            );
+            let own = self.graph.duties(successor.step);
+            if !own.is_empty() {
+                enabled.extend_from_slice(own);
+                duties.by_step.entry(successor.step).or_insert_with(|| own.to_vec());
+            }
         }
-        steps.sort_unstable();
-        steps.dedup();
-        Ok(steps)
+        duties.enabled.push(enabled.into_iter().sorted_unstable().dedup());
+        Ok(())
     }
 }
 
@@ -101,18 +113,15 @@ fn strongly_connected(links: Vec<Link>) -> Vec<Vec<Link>> {
     groups.iter().filter(|group| !group.is_empty()).map(<[Link]>::to_vec).collect()
 }
 
-/// None if no cycle of these links will do. Otherwise, the steps that a fair one must never enable.
-fn judge(links: &[Link], enabled: &Jagged<(StepId, Demand)>) -> Option<FxHashSet<StepId>> {
+/// None if no cycle of these links will do. Otherwise, the duties that a fair one must never enable.
+fn judge(links: &[Link], duties: &Duties) -> Option<FxHashSet<DutyId>> {
     if links.iter().fold(u64::MAX, |postponed, link| postponed & link.postpones) != 0 {
         return None;
     }
-    let taken: FxHashSet<StepId> =
-        links.iter().map(|link| link.step).filter(|&step| step != NO_STEP).collect();
+    let taken: FxHashSet<DutyId> = links.iter().flat_map(|link| duties.of(link)).copied().collect();
     let nodes = links.iter().map(|link| link.from as usize).unique().collect_vec();
-    let neglected =
-        nodes.iter().flat_map(|&node| &enabled[node]).filter(|(step, _)| !taken.contains(step)).counts();
+    let enabled = nodes.iter().flat_map(|&node| &duties.enabled[node]).copied();
+    let neglected = enabled.filter(|duty| !taken.contains(duty)).counts();
     let starves = neglected.values().any(|&places| places == nodes.len());
-    (!starves).then(|| {
-        neglected.keys().filter(|(_, demand)| *demand == Demand::Strong).map(|(step, _)| *step).collect()
-    })
+    (!starves).then(|| neglected.into_keys().filter(|duty| duty.is_strong).collect())
 }

@@ -1,7 +1,7 @@
 //! The state graph that a formula is checked on.
 
 use pnc_core::{Space, StateId, StepId, Stop};
-use pnc_net::{Expr, Firing, Move, PlaceId};
+use pnc_net::{Duty, Expr, Firing, Move, PlaceId};
 use rustc_hash::FxHashMap;
 
 /// The step of a run that has ended, and any step of a graph that does not tell them.
@@ -13,12 +13,11 @@ pub struct Successor {
     pub step: StepId,
 }
 
-/// What fairness asks for a step.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Demand {
-    Nothing,
-    Weak,
-    Strong,
+/// One of the duties of a fair run, by its number in a graph.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DutyId {
+    number: u32,
+    pub is_strong: bool,
 }
 
 /// State 0 is the initial one. Conditions are known by their positions among those of the formulas.
@@ -41,8 +40,9 @@ pub trait Graph {
         false
     }
 
-    fn demand(&mut self, _: StepId) -> Demand {
-        Demand::Nothing
+    /// What a step fulfils.
+    fn duties(&mut self, _: StepId) -> &[DutyId] {
+        &[]
     }
 
     /// The moves of the net along a path from the initial state, and which of them starts its cycle.
@@ -59,13 +59,15 @@ pub trait Graph {
 /// The graph of any model. For `fires` and for fairness, the model must tell its steps.
 pub struct ModelGraph {
     space: Space,
-    demands: Vec<Option<Demand>>,
+    /// By step.
+    duties: Vec<Option<Box<[DutyId]>>>,
+    numbers: FxHashMap<Duty, u32>,
     fired: FxHashMap<(StepId, Expr), bool>,
 }
 
 impl ModelGraph {
     pub fn new(space: Space) -> ModelGraph {
-        ModelGraph { space, demands: Vec::new(), fired: FxHashMap::default() }
+        ModelGraph { space, duties: Vec::new(), numbers: FxHashMap::default(), fired: FxHashMap::default() }
     }
 
     pub fn growing(&self) -> Vec<PlaceId> {
@@ -110,10 +112,15 @@ impl Graph for ModelGraph {
         !self.space.model().net().fairness.is_empty()
     }
 
-    fn demand(&mut self, step: StepId) -> Demand {
-        self.demands.resize(self.demands.len().max(step.index() + 1), None);
-        *self.demands[step.index()]
-            .get_or_insert_with(|| Demand::of(self.space.model().net(), firing(&self.space, step).transition))
+    fn duties(&mut self, step: StepId) -> &[DutyId] {
+        self.duties.resize(self.duties.len().max(step.index() + 1), None);
+        let number = |duty: Duty| {
+            let (next, is_strong) = (self.numbers.len() as u32, duty.is_strong);
+            DutyId { number: *self.numbers.entry(duty).or_insert(next), is_strong }
+        };
+        self.duties[step.index()].get_or_insert_with(|| {
+            firing(&self.space, step).duties(self.space.model().net()).into_iter().map(number).collect()
+        })
     }
 
     fn moves(
@@ -136,17 +143,5 @@ impl Graph for ModelGraph {
 
     fn size(&self) -> (u64, u64) {
         (self.space.count() as u64, self.space.bytes())
-    }
-}
-
-impl Demand {
-    pub fn of(net: &pnc_net::Net, transition: pnc_net::TransitionId) -> Demand {
-        let own = net
-            .fairness
-            .iter()
-            .filter(|fair| net.transition(transition).roles.iter().any(|role| role.label == fair.label));
-        own.map(|fair| if fair.strong { Demand::Strong } else { Demand::Weak })
-            .max()
-            .unwrap_or(Demand::Nothing)
     }
 }

@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 
 use itertools::Itertools;
-use pnc_core::{Jagged, StateId, StepId, Stop};
+use pnc_core::{Jagged, StateId, Stop};
 use pnc_net::{Remark, Witness};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::cycles::{Cycles, Link};
 use crate::search::{Arc, Checker, Cursor, Found, Marks, Node};
-use crate::{Atom, Automaton, Demand, Edge, FormulaId, Formulas, Graph, NO_STEP, Successor};
+use crate::{Atom, Automaton, DutyId, Edge, FormulaId, Formulas, Graph, Successor};
 
 /// A shorter path is looked for among so many nodes that the search itself had not seen.
 const DETOUR: usize = 100_000;
@@ -143,21 +143,22 @@ impl Formulas {
 struct Debts<'a> {
     cycles: &'a Cycles,
     postponed: u64,
-    taken: FxHashSet<StepId>,
-    /// Weakly fair steps that have been enabled all the way, and strongly fair ones that have been at all.
-    weak: Vec<StepId>,
-    strong: FxHashSet<StepId>,
+    taken: FxHashSet<DutyId>,
+    /// Weak duties that have been enabled all the way, and strong ones that have been at all.
+    weak: Vec<DutyId>,
+    strong: FxHashSet<DutyId>,
 }
 
 impl Debts<'_> {
-    fn is_enabled(&self, node: u32, step: StepId) -> bool {
-        self.cycles.enabled[node as usize].binary_search_by_key(&step, |(step, _)| *step).is_ok()
+    fn is_enabled(&self, node: u32, duty: DutyId) -> bool {
+        self.cycles.duties.enabled[node as usize].binary_search(&duty).is_ok()
     }
 
     fn is_paid_by(&self, link: &Link) -> bool {
+        let fulfilled = self.cycles.duties.of(link);
         self.postponed & !link.postpones != 0
-            || self.strong.contains(&link.step)
-            || self.weak.iter().any(|&step| step == link.step || !self.is_enabled(link.to, step))
+            || fulfilled.iter().any(|duty| self.strong.contains(duty))
+            || self.weak.iter().any(|&duty| fulfilled.contains(&duty) || !self.is_enabled(link.to, duty))
     }
 
     fn arrive(&mut self, node: u32) {
@@ -165,18 +166,18 @@ impl Debts<'_> {
             .weak
             .iter()
             .copied()
-            .filter(|&step| !self.taken.contains(&step) && self.is_enabled(node, step))
+            .filter(|&duty| !self.taken.contains(&duty) && self.is_enabled(node, duty))
             .collect();
-        let strong = self.cycles.enabled[node as usize]
-            .iter()
-            .filter(|(step, demand)| *demand == Demand::Strong && !self.taken.contains(step));
-        self.strong.extend(strong.map(|(step, _)| step));
+        let enabled = self.cycles.duties.enabled[node as usize].iter();
+        self.strong.extend(enabled.filter(|duty| duty.is_strong && !self.taken.contains(duty)));
     }
 
     fn take(&mut self, link: &Link) {
         self.postponed &= link.postpones;
-        self.taken.extend((link.step != NO_STEP).then_some(link.step));
-        self.strong.remove(&link.step);
+        for duty in self.cycles.duties.of(link) {
+            self.taken.insert(*duty);
+            self.strong.remove(duty);
+        }
         self.arrive(link.to);
     }
 
@@ -190,7 +191,7 @@ impl Debts<'_> {
 fn cycle(cycles: &Cycles, entry: u32) -> Vec<Link> {
     let leaving =
         Jagged::grouped(cycles.nodes.len(), cycles.links.iter().map(|link| (link.from as usize, *link)));
-    let weak = cycles.enabled[entry as usize].iter().map(|(step, _)| *step).collect();
+    let weak = cycles.duties.enabled[entry as usize].to_vec();
     let mut debts = Debts {
         cycles,
         postponed: u64::MAX,

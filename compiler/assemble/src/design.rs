@@ -46,6 +46,7 @@ impl Design {
             let mut note = |expr: &Expr| unknown = unknown.or(expr.is_unknown().then(|| expr.span()));
             let own = module.transitions.iter().filter_map(TransitionSlot::own).map(|own| &own.body);
             own.chain(module.extensions()).for_each(|body| body.rule.exprs(&mut note));
+            module.signals.iter().flat_map(Signal::exprs).for_each(&mut note);
             module.properties.iter().chain(&module.invariants).for_each(|property| note(&property.formula));
             let routines = module.transitions.iter().filter_map(|slot| slot.own()?.routine.as_ref());
             routines.for_each(|routine| routine.exprs(&mut note));
@@ -78,6 +79,7 @@ pub struct Module {
     pub places: Vec<PlaceSlot>,
     pub transitions: Vec<TransitionSlot>,
     pub fusions: Vec<PlaceFusion>,
+    pub signals: Vec<Signal>,
     pub inits: Vec<Init>,
     pub edits: Vec<(Edit, Span)>,
     pub properties: Vec<Property>,
@@ -190,6 +192,23 @@ pub struct Part {
     pub transition: LabelId,
     /// For each of its parameters, what it equals in terms of the joint's parameters, if anything.
     pub arguments: Vec<Option<Expr>>,
+}
+
+/// One way in which a transition is forced: by all of the sources in one step.
+#[derive(Clone, Debug)]
+pub struct Signal {
+    /// Their arguments are patterns over the signal's variables.
+    pub sources: Vec<Part>,
+    pub target: Part,
+    /// One more than the highest variable in use.
+    pub slots: u32,
+    pub span: Span,
+}
+
+impl Signal {
+    pub(crate) fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.sources.iter().chain([&self.target]).flat_map(|end| end.arguments.iter().flatten())
+    }
 }
 
 #[derive(Clone, Debug)]

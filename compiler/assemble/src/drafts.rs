@@ -38,7 +38,14 @@ pub(crate) struct Drafts<'a> {
 
 impl<'a> Drafts<'a> {
     pub fn new(tree: &'a Tree<'a>, problems: &'a mut Problems) -> Drafts<'a> {
-        let fires_alone = tree.transitions.iter().map(|(_, own)| !own.passive).collect();
+        let mut fires_alone: Vec<bool> = tree.transitions.iter().map(|(_, own)| !own.passive).collect();
+        // A target is a transition of the net until the steps are built.
+        for (_, node) in tree.each() {
+            node.module
+                .signals
+                .iter()
+                .for_each(|it| fires_alone[node.label(it.target.transition).index()] = true);
+        }
         let removed = vec![false; tree.transitions.len()];
         Drafts { tree, problems, fires_alone, removed, changed: FxHashMap::default(), loose: Vec::new() }
     }

@@ -4,19 +4,23 @@ use pnc_net::{Fairness, Label, LabelId, Net, Op, Origin, Property, Transition, T
 use pnc_source::{Code, Diagnostic};
 use rustc_hash::FxHashSet;
 
-use crate::Design;
 use crate::body::{counting_arcs_to_guards, with_places};
 use crate::components::{self, Assembled, Links, Paths};
 use crate::drafts::{Draft, Drafts};
 use crate::places::{Classes, Places};
 use crate::tree::{Problems, Tree};
+use crate::{Design, cells, signals};
 
 /// The most instances, places and transitions, all counted together, that are flattened.
 pub const MAX_NODES: u64 = 10_000_000;
 
 /// The net and what was found on the way. The net means nothing if there is an error.
 pub fn flatten(design: &Design) -> (Net, Vec<Diagnostic>) {
-    let (net, mut diagnostics) = assemble(design, components::lower);
+    let (net, mut diagnostics) = assemble(design, |net, assembled, problems| {
+        components::lower(net, assembled, problems);
+        signals::lower(net, assembled, problems);
+        cells::lower(net, assembled.tree, problems);
+    });
     if !diagnostics.iter().any(Diagnostic::is_error)
         && design.first_gap().is_none()
         && design.module(design.scenario).harness.is_none()
@@ -29,8 +33,10 @@ pub fn flatten(design: &Design) -> (Net, Vec<Diagnostic>) {
 /// The paths through a test, and the net of its places.
 pub fn paths(design: &Design) -> Result<(Net, Paths), Vec<Diagnostic>> {
     let mut paths = None;
-    let (net, diagnostics) =
-        assemble(design, |net, assembled, problems| paths = components::paths(net, assembled, problems));
+    let (net, diagnostics) = assemble(design, |net, assembled, problems| {
+        signals::refuse_in_paths(assembled, problems);
+        paths = components::paths(net, assembled, problems);
+    });
     paths.map(|paths| (net, paths)).ok_or(diagnostics)
 }
 
@@ -96,6 +102,7 @@ fn assemble(
         );
     }
     net.places = std::mem::take(&mut places.flat);
+    cells::refuse_in_components(&tree, &mut problems);
     if design.first_gap().is_none() && problems.found.is_empty() {
         let assembled =
             Assembled { tree: &tree, places: &places, links: &links, offered, invariants, removed };
@@ -139,6 +146,7 @@ fn transition(drafts: &mut Drafts, label: LabelId, places: &Places) -> Option<Tr
         rule: body.rule,
         priority: body.priority.map_or(0, |(priority, _)| priority),
         timing: body.timing.map(|(timing, _)| timing).unwrap_or_default(),
+        parts: Vec::new(),
     })
 }
 

@@ -4,19 +4,22 @@
 //! instances is stored with that module, so the shared ones never change.
 
 mod body;
+mod cells;
 pub mod components;
 mod design;
 mod drafts;
+mod enabling;
 mod expand;
 mod flatten;
 mod joint;
 mod places;
+mod signals;
 mod time;
 mod tree;
 
 pub use design::{
     Body, Child, ChildId, Design, Edit, Gaps, Harness, Init, Joint, Module, ModuleId, OwnPlace,
-    OwnTransition, Part, Path, PlaceFusion, PlaceSlot, Reach, TransitionSlot,
+    OwnTransition, Part, Path, PlaceFusion, PlaceSlot, Reach, Signal, TransitionSlot,
 };
 pub use flatten::{MAX_NODES, flatten, paths};
 pub use time::bounds_without_time;

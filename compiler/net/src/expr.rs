@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use pnc_source::{Span, index_type};
 use smallvec::SmallVec;
 
-use crate::{Evaluator, LabelId, Name, Number, PlaceId, Type, Value, deep};
+use crate::{Computation, Evaluator, LabelId, Name, Number, PlaceId, Type, Value, deep};
 
 index_type!(
     /// A variable of one transition, property or function.
@@ -88,6 +88,8 @@ pub enum Op {
     Recall(Span),
     /// The result that a table of measurements gives for the operands.
     Lookup(Arc<BTreeMap<Vec<Value>, Value>>),
+    /// What interval arithmetic makes of operands that stand for whole cells.
+    Computed(Arc<Computation>),
 
     /// The list of all values of the item type.
     Values,
@@ -529,7 +531,7 @@ fn own_traits(op: &Op, args: &[Expr], ty: &Type) -> u8 {
             }
             Op::Div | Op::Quotient | Op::Remainder | Op::Pow | Op::Math(_) | Op::Fit(_) => MAY_FAULT,
             Op::Index | Op::WithIndex | Op::Repeat | Op::Call(_) | Op::Recall(_) | Op::Lookup(_) => MAY_FAULT,
-            Op::Fold(Fold::Min | Fold::Max, _) => MAY_FAULT,
+            Op::Fold(Fold::Min | Fold::Max, _) | Op::Computed(_) => MAY_FAULT,
             _ => 0,
         }
 }

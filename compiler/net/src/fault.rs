@@ -31,6 +31,7 @@ pub enum Limit {
     Depth,
     NumberSize,
     Tokens,
+    Cases,
 }
 
 impl Fault {
@@ -84,6 +85,7 @@ impl fmt::Display for Limit {
             Limit::Depth => "function calls passed the limit of 200,000 levels",
             Limit::NumberSize => "a number passed the limit of 100,000 bits",
             Limit::Tokens => "a place passed the limit of 2^52 equal tokens",
+            Limit::Cases => "a computation over cells passed the limit of 4,096 cases",
         })
     }
 }

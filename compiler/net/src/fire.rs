@@ -42,7 +42,10 @@ impl Firing {
     pub fn frame(&self, net: &Net) -> Frame {
         let mut frame = Frame::default();
         for (variable, value) in net.transition(self.transition).rule.variables.iter().zip(&self.binding) {
-            frame.store(variable.id, value.clone().map(Ok));
+            match value {
+                Some(value) => frame.set(variable.id, value.clone()),
+                None => frame.spoil(variable.id),
+            }
         }
         frame
     }
@@ -224,7 +227,7 @@ impl Search<'_> {
                         .filter_map(move |(token, _)| unify(rule, &arc.token, token, frame.clone()))
                         .unique_by(values)
                 };
-                frames = frames.into_iter().flat_map(extensions).collect();
+                frames = self.hopeful(rule, frames.into_iter().flat_map(extensions).collect());
             }
         }
         let (free, defined): (Vec<_>, Vec<_>) =
@@ -232,8 +235,37 @@ impl Search<'_> {
         for variable in free.into_iter().chain(defined) {
             frames =
                 frames.into_iter().map(|frame| self.extend(variable, frame)).flatten_ok().try_collect()?;
+            frames = self.hopeful(rule, frames);
         }
         Ok(frames)
+    }
+
+    /// Drops the partial bindings that are ruled out already, once there are many. The parts of a step
+    /// would otherwise multiply their candidates.
+    fn hopeful(&mut self, rule: &Rule, mut frames: Vec<Frame>) -> Vec<Frame> {
+        const FEW: usize = 64;
+        let mut known = |expr: &Expr, frame: &mut Frame| {
+            let is_bound = expr.variables().iter().all(|&id| frame.get(id).is_some());
+            is_bound.then(|| self.evaluator.value(expr, frame).ok()).flatten()
+        };
+        if frames.len() > FEW {
+            frames.retain(|frame| {
+                let frame = &mut frame.clone();
+                for variable in &rule.variables {
+                    if let Definition::Let(definition) = &variable.definition
+                        && let Some(value) = known(definition, frame)
+                    {
+                        frame.set(variable.id, value);
+                    }
+                }
+                let mut needs = rule.arcs.iter().filter(|arc| arc.binds());
+                let bag = |arc: &NetArc| self.state.marking.bag(arc.place);
+                rule.guards.iter().all(|guard| known(guard, frame).is_none_or(|truth| truth.is_true()))
+                    && needs
+                        .all(|arc| known(&arc.token, frame).is_none_or(|token| bag(arc).count(&token) > 0))
+            });
+        }
+        frames
     }
 
     fn extend(&mut self, variable: &Variable, mut frame: Frame) -> Result<Vec<Frame>, Fault> {

@@ -3,6 +3,7 @@
 //! Everything here is written to be read, not to be fast. The engines are tested against it, and
 //! every trace is replayed on it before it is shown.
 
+mod approximation;
 mod evaluate;
 mod explain;
 mod expr;
@@ -13,12 +14,14 @@ mod narration;
 mod net;
 mod number;
 mod operate;
+mod participant;
 mod print;
 mod rule;
 mod trace;
 mod types;
 mod value;
 
+pub use approximation::{Approximation, Computation, Leeway};
 pub use evaluate::{Evaluator, Frame, matches_pattern};
 pub use explain::{Explanation, Settled, explain, settling};
 pub use expr::{Expr, Fold, Function, Loop, Math, Measure, Op, Rounding, Temporal, VarId, Window};
@@ -31,6 +34,7 @@ pub use net::{
     Role, Transition, TransitionId,
 };
 pub use number::Number;
+pub use participant::{Actor, Duty, Participant};
 pub use print::Printer;
 pub use rule::{ArcKind, Definition, ForEach, NetArc, Rule, Timing, Variable};
 pub use smallvec::SmallVec;

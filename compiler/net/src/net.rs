@@ -1,10 +1,15 @@
 //! The flat net. Every part knows its origin, so results come back in the user's names.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 use pnc_source::{Span, index_type};
 use rustc_hash::FxHashSet;
 
-use crate::{Bag, Expr, Marking, Name, Narration, Op, Rule, Settled, Temporal, Timing, Type};
+use crate::{
+    Approximation, Bag, Expr, Marking, Name, Narration, Op, Participant, Rule, Settled, Temporal, Timing,
+    Type,
+};
 
 index_type!(
     /// A place's position in the net that issued it.
@@ -95,7 +100,7 @@ pub struct Label {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Role {
     pub label: LabelId,
-    /// A free variable for each of the label's parameters.
+    /// A variable for each of the label's parameters. It has no value if its definition faults.
     pub arguments: Vec<Expr>,
 }
 
@@ -107,6 +112,14 @@ pub struct Transition {
     pub rule: Rule,
     pub priority: i64,
     pub timing: Timing,
+    /// The spontaneous transition and then those that it forces. Empty if it stands for itself alone.
+    pub parts: Vec<Arc<Participant>>,
+}
+
+impl Transition {
+    pub fn plays(&self, label: LabelId) -> bool {
+        self.roles.iter().any(|role| role.label == label)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -167,7 +180,9 @@ pub struct Net {
     pub properties: Vec<Property>,
     pub fairness: Vec<Fairness>,
     /// Only if it has components.
-    pub narration: Option<std::sync::Arc<Narration>>,
+    pub narration: Option<Arc<Narration>>,
+    /// Only if it computes with cells.
+    pub approximation: Option<Arc<Approximation>>,
 }
 
 impl Net {
@@ -175,7 +190,8 @@ impl Net {
         let name = name.into();
         let scenario = Instance { origin: Origin::top(name.clone(), span), module: name };
         let (places, labels, transitions, properties, fairness) = Default::default();
-        Net { instances: vec![scenario], places, labels, transitions, properties, fairness, narration: None }
+        let (instances, narration, approximation) = (vec![scenario], None, None);
+        Net { instances, places, labels, transitions, properties, fairness, narration, approximation }
     }
 
     pub fn name(&self) -> &Name {
@@ -250,6 +266,12 @@ impl Net {
             .collect()
     }
 
+    /// If runs are fair to a transition, whether strongly.
+    pub fn fairness_to(&self, transition: &Transition) -> Option<bool> {
+        let own = self.fairness.iter().filter(|fair| transition.plays(fair.label));
+        own.map(|fair| fair.strong).max()
+    }
+
     /// For each place, whether its tokens never change.
     pub fn constant_places(&self) -> Vec<bool> {
         let mut constant = vec![true; self.places.len()];
@@ -315,7 +337,10 @@ impl Net {
     /// A transition's name; a joint one that has none goes by its parts.
     pub fn transition_name(&self, transition: TransitionId) -> String {
         let transition = self.transition(transition);
-        if !transition.origin.name.is_empty() {
+        if let [first, forced @ ..] = &transition.parts[..] {
+            let arrow = if forced.is_empty() { "" } else { " -> " };
+            return format!("{}{arrow}{}", first.name, forced.iter().map(|part| &part.name).join(", "));
+        } else if !transition.origin.name.is_empty() {
             return self.path(&transition.origin);
         }
         transition.roles.iter().map(|role| self.label_name(role.label)).join(" + ")

@@ -61,6 +61,7 @@ pub(crate) fn apply(expr: &Expr, args: &[Value]) -> Result<Value, Fault> {
             .get(args)
             .ok_or_else(|| Fault::undefined("the table has no row for these arguments", span))?
             .clone(),
+        Op::Computed(computation) => computation.0(args)?,
         other => return Err(Fault::undefined(format!("{other:?} has no value here"), span)),
     })
 }
@@ -120,7 +121,7 @@ pub(crate) fn fit(value: &Value, ty: &Type, rounding: Option<Rounding>, span: Sp
 
 fn rounded(value: &Value, ty: &Type, rounding: Rounding) -> Value {
     match (ty, value) {
-        (Type::Grid(grid), Value::Number(number)) => {
+        (Type::Grid(grid), Value::Number(number)) if !grid.cells => {
             (&grid.low + &(&grid.step * &round(&grid.steps_to(number), rounding))).into()
         }
         (Type::Int | Type::Range(..), Value::Number(number)) => round(number, rounding).into(),
@@ -163,7 +164,7 @@ impl Math {
     }
 
     /// From `libm`, so that every machine gets the same tables.
-    fn definition(self) -> (&'static str, fn(f64) -> f64) {
+    pub fn definition(self) -> (&'static str, fn(f64) -> f64) {
         match self {
             Math::Sqrt => ("sqrt", libm::sqrt),
             Math::Exp => ("exp", libm::exp),

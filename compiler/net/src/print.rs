@@ -179,7 +179,7 @@ impl<'a> Printer<'a> {
             Op::Len => call("len"),
             Op::Show => call("text"),
             Op::Call(function) => call(&function.name),
-            Op::Recall(_) | Op::Lookup(_) => call("table"),
+            Op::Recall(_) | Op::Lookup(_) | Op::Computed(_) => call("table"),
             Op::Fit(_) => self.node(&args[0]),
             Op::Build if matches!(expr.ty(), Type::Product(_)) => call(""),
             Op::Build => atom(format!("[{}]", self.list(args))),

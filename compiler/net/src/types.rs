@@ -139,6 +139,10 @@ impl Type {
         wanted(self) || self.parts().into_iter().any(|part| part.contains_type(wanted))
     }
 
+    pub fn has_cells(&self) -> bool {
+        self.contains_type(&|ty| matches!(ty.shape(), Type::Grid(grid) if grid.cells))
+    }
+
     pub fn is_pending(&self) -> bool {
         self.contains_type(&|ty| matches!(ty, Type::Pending(_)))
     }
@@ -206,7 +210,7 @@ impl Type {
         }
     }
 
-    /// A value's number in a finite type; the first part of a tuple counts most.
+    /// A value's number in a finite type, or that of its cell. The first part of a tuple counts most.
     pub fn index_of(&self, value: &Value) -> Option<u64> {
         let below = |index: Number, size: u64| index.to_u64().filter(|&index| index < size);
         match self {
@@ -217,6 +221,7 @@ impl Type {
                 .to_i64()
                 .filter(|number| (low..=high).contains(&number))
                 .map(|number| number.abs_diff(*low)),
+            Type::Grid(grid) if grid.cells => below(grid.steps_to(value.number()).floor(), grid.points),
             Type::Grid(grid) => below(grid.steps_to(value.number()), grid.points),
             Type::Class(class) => below(value.number().clone(), class.size),
             Type::Product(_) | Type::Array(..) => self.digits_to_index(value.items()),
@@ -298,6 +303,11 @@ impl Type {
                     Some(name) => name.to_string(),
                     None => format!("{}[{position}]", class.name),
                 }
+            }
+            (Type::Grid(grid), Value::Number(number))
+                if grid.cells && self.index_of(value).is_some_and(|cell| grid.point(cell) == *number) =>
+            {
+                format!("{}..{}", number.as_real(), (number + &grid.step).as_real())
             }
             (_, Value::Number(number)) if self.is_real() => number.as_real(),
             (_, Value::Number(number)) => number.to_string(),

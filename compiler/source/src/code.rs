@@ -56,6 +56,8 @@ codes! {
     Link = "E0308" "in this link",
     Recursion = "E0309" "this call closes the circle",
     NoValue = "E0310" "may have no value",
+    Signal = "E0311" "in this signal",
+    Cells = "E0312" "not over cells",
 
     BadNet = "E0501" "ill-formed",
     UnsupportedNet = "E0502" "not supported",

@@ -42,6 +42,10 @@ pub enum MemberKind {
     For(Vec<Iteration>, Vec<Member>),
 
     Fuse(Vec<Expr>, Option<Declared>),
+    Signal {
+        sources: Vec<Expr>,
+        targets: Vec<Expr>,
+    },
     Expand {
         target: Expr,
         begin: Expr,

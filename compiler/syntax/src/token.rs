@@ -128,6 +128,7 @@ impl Token {
         "select",
         "send",
         "sends",
+        "signal",
         "state",
         "step",
         "strong",

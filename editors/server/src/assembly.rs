@@ -72,7 +72,9 @@ fn describe(db: &Database, net: &Net, values: &str, facts: &mut Facts) {
             });
         }
     }
-    for joint in net.transitions.iter().filter(|transition| transition.roles.len() > 1) {
+    for joint in
+        net.transitions.iter().filter(|transition| transition.roles.len() > 1 && transition.parts.len() < 2)
+    {
         let all = joint.roles.iter().map(|role| &net.label(role.label).origin);
         let (whole, parts): (Vec<_>, Vec<_>) = all.partition(|origin| **origin == joint.origin);
         for own in whole.iter().filter(|origin| !origin.name.is_empty()) {

@@ -41,6 +41,7 @@ const MEMBERS: &[&str] = &[
     "instance ${1:name} = $0;",
     "pub ",
     "fuse $0;",
+    "signal $1 -> $0;",
     "expand $1 into $2 -> $0;",
     "init $1 = $0;",
     "extend $1 {\n\t$0\n}",
@@ -211,7 +212,9 @@ impl Demand {
             }
             "for" if previous == Some(Token::Contextual("each")) => &[Kind::Place, Kind::Instance],
             "fuse" | "remove" if is_in_head => &[Kind::Place, Kind::Transition, Kind::Instance],
-            "extend" | "expand" | "fair" | "link" if is_in_head => &[Kind::Transition, Kind::Instance],
+            "extend" | "expand" | "fair" | "link" | "signal" if is_in_head => {
+                &[Kind::Transition, Kind::Instance]
+            }
             "module" | "component" | "interface" if is_in_head => &[Kind::Interface, Kind::File],
             "instance" if previous == Some(Token::Assign) => &[Kind::Module, Kind::Constant, Kind::File],
             _ => &[],

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use pnc_core::Stop;
 use pnc_ground::{ActionId, CellId, Circuit, Lit, Node, Unfolding};
-use pnc_net::{Expr, Property, PropertyKind, deep};
+use pnc_net::{Actor, Expr, Property, PropertyKind, deep};
 use pnc_source::Span;
 
 pub use self::formula::Formula;
@@ -67,16 +67,17 @@ pub struct Fair {
 
 pub fn fair_bindings(job: &Job, unfolding: &Unfolding) -> Vec<Fair> {
     let net = &unfolding.net;
-    let strengths = net.fairness.iter().map(|fair| (fair.label, fair.strong)).into_grouping_map().max();
     let mut all: IndexMap<_, Fair> = IndexMap::new();
-    for (id, transition) in net.transition_ids().zip(&net.transitions) {
-        let Some(&strong) = transition.roles.iter().filter_map(|role| strengths.get(&role.label)).max()
-        else {
-            continue;
-        };
-        for action in unfolding.actions_of(id).filter(|&action| !unfolding.ground.action(action).faults) {
-            let fair = all.entry((job.source_of(id), unfolding.binding(action)));
-            fair.or_insert(Fair { actions: Vec::new(), strong }).actions.push(action);
+    let fair = net.transition_ids().filter(|&id| net.fairness_to(net.transition(id)).is_some());
+    for action in
+        fair.flat_map(|id| unfolding.actions_of(id)).filter(|&it| !unfolding.ground.action(it).faults)
+    {
+        for mut duty in unfolding.firing(action).duties(net) {
+            if let Actor::Transition(id) = &mut duty.actor {
+                *id = job.source_of(*id);
+            }
+            let strong = duty.is_strong;
+            all.entry(duty).or_insert(Fair { actions: Vec::new(), strong }).actions.push(action);
         }
     }
     all.into_values().collect()

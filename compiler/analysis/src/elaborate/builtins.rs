@@ -153,6 +153,9 @@ impl<'db> Elaborator<'db> {
                         Arc::new(self.ty(scope, others[0])),
                     ),
                 };
+                if matches!(&ty, Type::Array(key, _) if key.has_cells()) {
+                    self.error(Code::Cells, first.span, "cells cannot be the index of an array");
+                }
                 return self.unless_too_large(Entity::Type(ty), span);
             }
             _ => unreachable!("`{name}` is in the list of built-ins"),

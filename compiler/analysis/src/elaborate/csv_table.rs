@@ -36,6 +36,10 @@ impl<'db> Elaborator<'db> {
             Ok(_) if types.clone().any(|ty| !ty.parts().is_empty()) => {
                 Err(at_path("each column of a table holds a number, a truth or a name".into()))
             }
+            Ok(_) if parameters.iter().any(|(_, ty)| ty.has_cells()) => {
+                let error = at_path("a table has values at points, which says nothing of whole cells".into());
+                Err(error.help("give it a parameter with `step`, and call it through a function that rounds"))
+            }
             Ok(text) => {
                 let table = Table { function, path, parameters, result };
                 table.read(file.whole(self.db).id(self.db), text, interpolate).map_err(|error| {

@@ -155,6 +155,14 @@ impl<'db> Elaborator<'db> {
             }
             Entity::Builtin(builtin) if let Some(term) = self.builtin_value(builtin, span) => return term,
             Entity::Type(ty) if expected.is_some_and(|ty| matches!(ty.shape(), Type::List(..))) => {
+                if ty.has_cells() {
+                    let error =
+                        Diagnostic::new(Code::Cells, span, format!("the values of `{ty}` cannot be listed"));
+                    self.report(
+                        error.help("`choose x: T` takes any of them, and `all` is a token in each cell"),
+                    );
+                    return unknown(Type::list_of(ty), span);
+                }
                 return self.values_of(ty, span);
             }
             Entity::List(items) if items.iter().all(Entity::is_unknown) => {}

@@ -37,7 +37,7 @@ impl<'db> Elaborator<'db> {
             })
             .collect_vec();
         let declared = written.result.as_ref().map(|result| self.ty(outer, result));
-        let rounding = self.rounding(written, declared.as_ref());
+        let rounding = self.rounding(written);
         let callable = |result: Type, body: Body| {
             let (name, parameters, defaults) =
                 (written.name.text.clone(), parameters.clone(), defaults.clone());
@@ -57,6 +57,9 @@ impl<'db> Elaborator<'db> {
             let body = this.function_body(outer, written, &parameters, declared.as_ref(), rounding.is_some());
             (body, std::mem::take(&mut this.context.recalls))
         });
+        if let Some(result) = declared.as_ref().filter(|_| rounding.is_none()) {
+            self.check_on_grid(written, result, &body);
+        }
         if declared.is_none() && !recalls.is_empty() {
             self.error(
                 Code::Circular,
@@ -120,27 +123,27 @@ impl<'db> Elaborator<'db> {
         }
     }
 
-    fn rounding(&mut self, written: &ast::Function, result: Option<&Type>) -> Option<Rounding> {
-        let Some(word) = &written.rounding else {
-            let on_grid = |ty: &Type| matches!(ty.shape(), Type::Grid(grid) if !grid.cells);
-            if let Some((ty, span)) = result
-                .zip(written.result.as_ref().map(|it| it.span))
-                .filter(|(ty, _)| ty.contains_type(&on_grid))
-            {
-                let error = Diagnostic::new(
-                    Code::Rounding,
-                    span,
-                    format!("a result on the grid `{ty}` must say how it is rounded"),
-                );
-                let end = pnc_source::Span { start: span.end, ..span };
-                let error = error
-                    .help("add `round up`, `round down` or `round nearest`, whichever errs on the safe side");
-                self.report(["up", "down", "nearest"].iter().fold(error, |error, way| {
+    /// A result that is computed may lie between the points of a grid. One that is only passed on cannot.
+    fn check_on_grid(&mut self, written: &ast::Function, result: &Type, body: &Expr) {
+        let gives = if written.any { Type::list_of(result.clone()) } else { result.clone() };
+        let is_passed_on = matches!(written.body, FunctionBody::Block(_)) && stays_on_grids(body, &gives);
+        if let Some(span) =
+            written.result.as_ref().map(|it| it.span).filter(|_| has_grid(result) && !is_passed_on)
+        {
+            let message = format!("a result on the grid `{result}` must say how it is rounded");
+            let end = pnc_source::Span { start: span.end, ..span };
+            let error = Diagnostic::new(Code::Rounding, span, message)
+                .help("add `round up`, `round down` or `round nearest`, whichever errs on the safe side");
+            self.report(
+                ["up", "down", "nearest"].iter().fold(error, |error, way| {
                     error.fix(format!("Round {way}"), end, format!(" round {way}"))
-                }));
-            }
-            return None;
-        };
+                }),
+            );
+        }
+    }
+
+    fn rounding(&mut self, written: &ast::Function) -> Option<Rounding> {
+        let word = written.rounding.as_ref()?;
         let ways = [("up", Rounding::Up), ("down", Rounding::Down), ("nearest", Rounding::Nearest)];
         let rounding = ways.iter().find(|(name, _)| *name == word.text).map(|(_, rounding)| *rounding);
         if rounding.is_none() {
@@ -148,6 +151,25 @@ impl<'db> Elaborator<'db> {
             self.report(error.suggest(&word.text, ways.map(|(name, _)| name)));
         }
         rounding.or(Some(Rounding::Nearest))
+    }
+}
+
+fn has_grid(ty: &Type) -> bool {
+    ty.contains_type(&|ty| matches!(ty.shape(), Type::Grid(grid) if !grid.cells))
+}
+
+/// Whether each number that it gives for a grid of a type is a value of that grid already.
+fn stays_on_grids(expr: &Expr, ty: &Type) -> bool {
+    let stays = |part, ty| pnc_net::deep(|| stays_on_grids(part, ty));
+    match (expr.op(), expr.args()) {
+        _ if !has_grid(ty) || expr.ty() == ty || expr.surely_in(ty) => true,
+        (Op::If, [_, parts @ ..]) | (Op::Let(_), [_, parts @ ..]) | (Op::Concat, parts) => {
+            parts.iter().all(|it| stays(it, ty))
+        }
+        (Op::Build, parts) => parts.iter().enumerate().all(|(at, it)| stays(it, ty.part(at))),
+        (Op::WithField(field), [whole, part]) => stays(whole, ty) && stays(part, ty.part(*field)),
+        (Op::WithIndex, [whole, _, item]) => stays(whole, ty) && stays(item, ty.item()),
+        _ => false,
     }
 }
 

@@ -12,15 +12,16 @@ use super::scopes::{ScopeId, no_value};
 use super::typing::{same, told_apart};
 use super::{Elaborator, Stage};
 
-/// A node of a `fuse`, as it was written.
-struct Operand<'db, Node> {
-    node: Node,
-    arguments: Option<&'db [ast::Argument]>,
-    span: Span,
+/// A node of a `fuse` or a `signal`, as it was written.
+#[derive(Clone)]
+pub(super) struct Operand<'db, Node> {
+    pub node: Node,
+    pub arguments: Option<&'db [ast::Argument]>,
+    pub span: Span,
 }
 
 impl Operand<'_, TransitionRef> {
-    fn parameters(&self) -> &[Variable] {
+    pub fn parameters(&self) -> &[Variable] {
         self.node.info.parameters.get().expect("the parts are complete")
     }
 }
@@ -165,25 +166,15 @@ impl<'db> Elaborator<'db> {
         (own.passive, own.joint) = (parts.is_empty(), Some(Joint { parts }));
     }
 
-    /// Declares the new names in a part's arguments as parameters of the joint transition. Gives the
-    /// arguments if they are written out, and none of them if they are in error.
-    fn shared_names(
+    /// Declares the new names in a part's arguments as parameters of the joint transition, and gives
+    /// those arguments.
+    pub(super) fn shared_names(
         &mut self,
         scope: ScopeId,
         operand: &Operand<'db, TransitionRef>,
         joint: &mut Vec<Variable>,
     ) -> Option<&'db [ast::Argument]> {
-        let (written, own) = (operand.arguments?, operand.parameters());
-        if written.len() != own.len() || written.iter().any(|argument| argument.name.is_some()) {
-            let message = format!(
-                "`{}` has {}, given by position",
-                operand.node.info.name,
-                counted(own.len(), "parameter")
-            );
-            self.error(Code::Arguments, operand.span, message);
-            self.context.open_scope = true;
-            return Some(&[]);
-        }
+        let (written, own) = (self.written_arguments(operand)?, operand.parameters());
         for (argument, parameter) in written.iter().zip(own) {
             let (parts, mut leaves) = (self.parts_of(scope, &argument.value, &parameter.ty), Vec::new());
             self.leaves(scope, &parts, &parameter.ty, &mut leaves);
@@ -198,6 +189,25 @@ impl<'db> Elaborator<'db> {
                     );
                 }
             }
+        }
+        Some(written)
+    }
+
+    /// The arguments if they are written out, and none of them if they are in error.
+    pub(super) fn written_arguments(
+        &mut self,
+        operand: &Operand<'db, TransitionRef>,
+    ) -> Option<&'db [ast::Argument]> {
+        let (written, own) = (operand.arguments?, operand.parameters());
+        if written.len() != own.len() || written.iter().any(|argument| argument.name.is_some()) {
+            let message = format!(
+                "`{}` has {}, given by position",
+                operand.node.info.name,
+                counted(own.len(), "parameter")
+            );
+            self.error(Code::Arguments, operand.span, message);
+            self.context.open_scope = true;
+            return Some(&[]);
         }
         Some(written)
     }

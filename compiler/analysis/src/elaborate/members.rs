@@ -447,6 +447,10 @@ impl<'db> Elaborator<'db> {
                 }
                 MemberKind::Vary(name, values) => self.check_vary(name, values),
                 MemberKind::Invariant(written) => self.invariant(later.scope, written),
+                MemberKind::Signal { sources, targets } => {
+                    self.gaps.statement |=
+                        self.signal(later.scope, sources, targets, later.member.span).is_none()
+                }
                 MemberKind::Link(from, to) => {
                     self.gaps.statement |=
                         self.link(later.scope, [from.as_ref(), to.as_ref()], later.member.span).is_none()

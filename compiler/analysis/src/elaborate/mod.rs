@@ -40,6 +40,7 @@ mod rules;
 mod scopes;
 mod services;
 mod settled;
+mod signals;
 mod steps;
 mod type_exprs;
 mod typing;

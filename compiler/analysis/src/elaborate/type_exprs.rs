@@ -174,14 +174,6 @@ impl<'db> Elaborator<'db> {
         span: Span,
     ) -> Type {
         let ExprKind::Binary(operator, low, high) = &*range.kind else { return Type::Any };
-        if cells {
-            let error =
-                Diagnostic::new(Code::BadType, span, "this version of pnc cannot compute with `cells`");
-            self.report(
-                error.help("with `step`, the checks cover the points of a grid and not what lies between"),
-            );
-            return Type::Any;
-        }
         let [Some(low), Some(high), Some(width)] =
             [low, high, step].map(|part| self.real_constant(scope, part))
         else {
@@ -194,7 +186,12 @@ impl<'db> Elaborator<'db> {
         let error = |span, message: String| Diagnostic::new(Code::BadType, span, message);
         let problem = match (&high - &low).divide(&width).filter(|_| !width.is_negative()) {
             None => error(step.span, "the step of a grid must be above zero".into()),
-            Some(steps) if !steps.is_integer() && inclusive => {
+            Some(_) if cells && inclusive => error(
+                range.span,
+                "a cell does not include its upper end".into(),
+            )
+            .help(format!("write `{}..{}`", low.as_real(), high.as_real())),
+            Some(steps) if !steps.is_integer() && (inclusive || cells) => {
                 let below = &low + &(&steps.floor() * &width);
                 error(
                     range.span,

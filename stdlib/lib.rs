@@ -20,6 +20,7 @@ const FILES: &[(&str, &str)] = files![
     "kinematics",
     "observers",
     "queues",
+    "reactive",
     "resources",
     "roads",
     "sensors",

@@ -50,30 +50,29 @@ pub fn listed(tokens: impl ExactSizeIterator<Item = impl ToString>, in_full: boo
 pub fn steps(trace: &Trace, in_full: bool) -> String {
     let count = trace.steps.len();
     let skipped = if in_full || count <= ENDS.0 + ENDS.1 + 1 { 0..0 } else { ENDS.0..count - ENDS.1 };
+    let mut line = TimeLine::of(trace);
     let mut text = if trace.start.is_empty() {
         String::new()
     } else {
-        format!("  {} {}\n", styled(FAINT, "start:"), listed(trace.start.iter(), in_full))
+        line.at(Some(0), format!("  {} {}\n", styled(FAINT, "start:"), listed(trace.start.iter(), in_full)))
     };
     let remarks = |after: usize| {
         let own = trace.remarks.iter().filter(|remark| remark.after == after);
         own.map(|remark| explained(&remark.explanation, "     here ", in_full)).join("")
     };
     for (number, step) in trace.steps.iter().enumerate() {
-        text += &remarks(number);
+        text += &line.at(None, remarks(number));
         if trace.repeats_from == Some(number) {
-            text += &format!("  {}\n", styled(DOUBTFUL, "and from here on, for ever:"));
+            text += &line.at(None, format!("  {}\n", styled(DOUBTFUL, "and from here on, for ever:")));
         }
         if !skipped.contains(&number) {
-            text += &told(number + 1, step, in_full);
+            text += &line.at(step.time, told(number + 1, step, in_full));
         } else if number == skipped.start {
-            text += &format!(
-                "  {}\n",
-                styled(FAINT, &format!("... {} more steps; `--traces all` shows them", skipped.len()))
-            );
+            let gap = format!("... {} more steps; `--traces all` shows them", skipped.len());
+            text += &line.at(None, format!("  {}\n", styled(FAINT, &gap)));
         }
     }
-    text += &remarks(count);
+    text += &line.at(None, remarks(count));
     if trace.possibly_spurious {
         text += &format!(
             "  {}\n",
@@ -81,9 +80,35 @@ pub fn steps(trace: &Trace, in_full: bool) -> String {
         );
     }
     if trace.repeats_from == Some(count) {
-        text += &format!("  {}\n", styled(DOUBTFUL, "the run ends here, and stays in this state for ever"));
+        let end = styled(DOUBTFUL, "the run ends here, and stays in this state for ever");
+        text += &line.at(trace.time, format!("  {end}\n"));
+    } else if trace.time > line.now.max(Some(0)) {
+        text += &line.at(trace.time, format!("  {}\n", styled(FAINT, "nothing fires until then")));
     }
     text
+}
+
+/// The margin of a timed trace. It names each time once.
+struct TimeLine {
+    /// None if the trace has no times.
+    digits: Option<usize>,
+    now: Option<i64>,
+}
+
+impl TimeLine {
+    fn of(trace: &Trace) -> TimeLine {
+        TimeLine { digits: trace.time.map(|end| end.to_string().len()), now: None }
+    }
+
+    fn at(&mut self, time: Option<i64>, lines: String) -> String {
+        let Some(digits) = self.digits else { return lines };
+        let mut news = time.filter(|&time| self.now.replace(time) != Some(time));
+        let in_margin = |line: &str| {
+            let label = news.take().map(|time| format!("time {time:>digits$}")).unwrap_or_default();
+            format!("  {label:>width$} {}{line}\n", styled(FAINT, "|"), width = digits + 5)
+        };
+        lines.lines().map(in_margin).collect()
+    }
 }
 
 /// A transition with its binding, and where it stands.

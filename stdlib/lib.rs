@@ -21,11 +21,13 @@ const FILES: &[(&str, &str)] = files![
     "observers",
     "queues",
     "reactive",
+    "realtime",
     "resources",
     "roads",
     "sensors",
     "strategies",
     "time",
+    "timers",
     "traffic",
 ];
 

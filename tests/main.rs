@@ -19,6 +19,7 @@ mod signals;
 mod structure;
 mod support;
 mod symmetry;
+mod time;
 mod tutorial;
 mod unfolding;
 mod views;

@@ -80,7 +80,7 @@ impl<'a, Label> Explored<'a, Label> {
             firing.change().iter().for_each(|change| last.apply(change).expect("it has been explored"));
             steps.push(Step { firing });
         }
-        Trace { steps, repeats_from: None, remarks: Vec::new(), last }
+        Trace { steps, repeats_from: None, remarks: Vec::new(), last, times: None }
     }
 }
 

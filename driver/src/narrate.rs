@@ -56,6 +56,7 @@ impl Narrator<'_> {
             EventKind::Meets(values) => format!("{}({}) takes place", event.within, listed(values, ":")?),
             EventKind::Receives(values) if values.is_empty() => "received".into(),
             EventKind::Receives(values) => listed(values, " =")?,
+            EventKind::Waits => "is over".into(),
             EventKind::Returns(None) => "returns".into(),
             EventKind::Returns(Some(value)) => format!("returns {}", show(value)?),
             EventKind::Breaks(breach, values) => {

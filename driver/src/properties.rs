@@ -1,12 +1,13 @@
 //! Which properties of a net are decided.
 
 use pnc_net::{
-    Expr, LabelId, Measure, Narration, Net, Op, PlaceId, Property, PropertyKind, Temporal, Transition,
+    Expr, LabelId, Measure, Narration, Net, Op, PlaceId, Property, PropertyKind, Reading, Temporal,
+    Transition,
 };
 
 use crate::Request;
 
-pub const BUILT_IN: [&str; 3] = ["in_range", Narration::CONTRACTS, Narration::RETURNS];
+pub const BUILT_IN: [&str; 4] = ["in_range", Narration::CONTRACTS, Narration::RETURNS, "time_passes"];
 
 /// Whether `--only wanted` means this property: its full name, its last part, or its family.
 pub fn selects(wanted: &str, name: &str) -> bool {
@@ -77,6 +78,7 @@ pub fn chosen(net: &Net, request: &Request) -> Vec<Property> {
     }
     let of_components = net.narration.iter().flat_map(|narration| &narration.checks);
     properties.extend(of_components.cloned());
+    properties.extend((net.reading() == Reading::Timed).then(Property::time_passes));
     // One that is asked for by name has an answer, even where there is nothing to check.
     for name in BUILT_IN[1..].iter().filter(|name| request.only.iter().any(|wanted| wanted == *name)) {
         if properties.iter().all(|property| property.origin.name != *name) {

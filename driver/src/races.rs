@@ -13,7 +13,7 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use pnc_core::{Control, Stop};
-use pnc_net::{ArcKind, EventKind, Narration, Net, PlaceId, TransitionId, Value};
+use pnc_net::{ArcKind, EventKind, Narration, Net, PlaceId, Reading, TransitionId, Value};
 
 use crate::explored::{Explored, Turn, breaks_clause, way_to};
 use crate::report::{Explanation, Outcome};
@@ -74,6 +74,9 @@ pub(crate) fn races(teller: &Teller, control: &Control, mut report: impl FnMut(u
         };
         let told = if writers.len() < 2 {
             Outcome { engine: "one writer at most".into(), ..outcome(teller, variable, Ok(None)) }
+        } else if net.reading() != Reading::Untimed {
+            let reason = "the search for races ignores timing; run it on a scenario read `as untimed`";
+            outcome(teller, variable, Err(Stop::beyond(reason)))
         } else {
             match [false, true].into_iter().find_map(search) {
                 None => outcome(teller, variable, Ok(None)),

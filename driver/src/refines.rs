@@ -12,7 +12,7 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use pnc_analysis::{Database, File, Offer, Settings};
 use pnc_core::{Control, Stop};
-use pnc_net::{Evaluator, Firing, Function, InstanceId, Name, Net};
+use pnc_net::{Evaluator, Firing, Function, InstanceId, Name, Net, Timing};
 use pnc_source::{Code, Diagnostic, Sources};
 
 use crate::explored::{Explored, Turn, way_to};
@@ -118,6 +118,11 @@ fn flat(design: &pnc_assemble::Design) -> Result<Net, Vec<Diagnostic>> {
             it.origin.span,
             "modules with priorities cannot be compared, as what fires depends on their context",
         )
+    }));
+    let timed = net.transitions.iter().find(|transition| transition.timing != Timing::Free);
+    found.extend(timed.map(|it| {
+        let message = "modules with delays, rates, weights or decisions cannot be compared";
+        Diagnostic::new(Code::Interface, it.origin.span, message)
     }));
     found.extend(design.first_gap().map(unexplained_gap));
     if found.is_empty() { Ok(net) } else { Err(found) }

@@ -189,6 +189,9 @@ pub struct Trace {
     /// It uses the freedom that cells leave, so the continuous law may not have it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub possibly_spurious: bool,
+    /// In a timed net, when it ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -203,6 +206,9 @@ pub struct Remark {
 pub struct Step {
     pub transition: String,
     pub binding: IndexMap<String, String>,
+    /// In a timed net, when it takes place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<i64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Location>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

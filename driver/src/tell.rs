@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use pnc_core::Stop;
 use pnc_net::{
-    Bag, Expr, Firing, Marking, Net, Op, Participant, PlaceId, Printer, Property, Remark, State, Type, Value,
-    Variable, settling,
+    Bag, Clock, Expr, Firing, Marking, Moment, Net, Op, Participant, PlaceId, Printer, Property, Remark,
+    State, Type, Value, Variable, settling,
 };
 use pnc_portfolio::{Evidence, Outcome, Query, Verdict};
 use pnc_source::{Sources, Span, abridged};
@@ -170,18 +170,51 @@ impl Teller<'_> {
         let state = State::new(self.net, &trace.last);
         let explanation = match condition {
             Some(condition) if *condition.op() == Op::Faulty => {
-                let faulty = state.firings().into_iter().flatten().find(|firing| firing.change().is_none());
+                let ripe = trace.times.as_ref().and_then(|(_, last)| last.firings(self.net).ok());
+                let firings = ripe.as_deref().or_else(|| state.firings().ok()).unwrap_or_default();
+                let faulty = firings.iter().find(|firing| firing.change().is_none());
                 steps.extend(faulty.map(|firing| self.step(firing, &mut marking, &mut touched)));
                 None
             }
             Some(condition) => Some(self.in_state(property, &state, condition)),
-            None if *verdict == Verdict::Truth(true) => Some(self.whole_part(part, "is shown by this run")),
-            None => Some(self.whole_part(part, "is refuted by this run")),
+            None if *property == Property::time_passes() => {
+                trace.times.as_ref().map(|(_, last)| self.standstill(last))
+            }
+            None if *verdict == Verdict::Truth(false) => {
+                Some(self.whole_part(part, "is refuted by this run"))
+            }
+            None => Some(self.whole_part(part, "is shown by this run")),
         };
         touched.extend(condition.iter().flat_map(Expr::places));
         let start = self.start(touched);
+        let time = trace.times.as_ref().map(|(timeline, _)| timeline.end);
+        if let Some((timeline, _)) = &trace.times {
+            let times = timeline.steps.iter().chain([&timeline.end]);
+            steps.iter_mut().zip(times).for_each(|(step, time)| step.time = Some(*time));
+        }
         let repeats_from = trace.repeats_from;
-        (Some(report::Trace { start, steps, repeats_from, remarks, ..report::Trace::default() }), explanation)
+        (
+            Some(report::Trace { start, steps, repeats_from, remarks, time, ..report::Trace::default() }),
+            explanation,
+        )
+    }
+
+    /// Why time cannot pass from this moment on.
+    fn standstill(&self, last: &Moment) -> Explanation {
+        let ripe = last.firings(self.net).unwrap_or_default();
+        let reason = |due: &Clock| {
+            let can_fire =
+                ripe.iter().any(|firing| self.net.steps_like(due.transition).contains(&firing.transition));
+            let why = if can_fire {
+                "is due, and leads only to steps that take no time"
+            } else {
+                "is due, but outranked"
+            };
+            let spontaneous = self.net.transition(due.transition).parts.first().map(|part| part.name.clone());
+            format!("`{}` {why}", spontaneous.unwrap_or_else(|| self.net.transition_name(due.transition)))
+        };
+        let waiting = last.due().map(reason).unique().collect();
+        Explanation { waiting, ..Explanation::new("time".into(), "can never pass again".into()) }
     }
 
     /// For a verdict that was settled at compile time.

@@ -38,7 +38,7 @@
 ((step . (identifier) @keyword .) (#eq? @keyword "break"))
 
 [
-  "absent" "always" "and" "any" "as" "assert" "atomic" "automaton" "cases" "cells" "check" "choose"
+  "absent" "after" "always" "and" "any" "as" "assert" "atomic" "automaton" "cases" "cells" "check" "choose"
   "component" "condition" "const" "covers" "decision" "delay" "each" "else" "enum" "eventually" "every"
   "exists" "expand" "expect" "extend" "fair" "fn" "for" "forall" "from" "fuse" "given" "goto" "if" "implies"
   "in" "init" "instance" "interface" "interpolate" "into" "invariant" "let" "link" "loop" "measure" "mock"

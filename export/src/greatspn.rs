@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 use pnc_ground::Weight;
-use pnc_net::Timing;
 
 use crate::checks::{Claims, Logics, Notation, Statement, infix};
 use crate::job::Job;
@@ -66,14 +65,11 @@ fn net(plain: &Plain, nodes: &Nodes) -> String {
         weights.iter().for_each(|(cell, weight)| put_line!(text, "   {weight} {} 0 0", cell.index() + 1));
     };
     for (id, action) in ground.actions().sorted_by_key(|(_, action)| action.priority) {
-        let rate = match plain.timing(id) {
-            Timing::Free => "1.0",
-        };
         let (name, group) =
             (&nodes.transitions[id.index()], levels.partition_point(|&it| it < action.priority));
         put_line!(
             text,
-            "{name} {rate} 1 {group} {} 0 {} 0.0 0.0 0",
+            "{name} 1.0 1 {group} {} 0 {} 0.0 0.0 0",
             action.needs.len(),
             position(id.index(), 1)
         );

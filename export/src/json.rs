@@ -37,10 +37,18 @@ pub fn write(job: &Job) -> Vec<File> {
     });
     let labels = labels.collect_vec();
     let transitions = net.transition_ids().zip(&net.transitions).map(|(id, transition)| {
-        let Timing::Free = transition.timing;
         let roles = transition.roles.iter().map(|role| json!({ "label": role.label.0, "arguments": writer.exprs(&role.arguments) }));
         let own = json!({ "name": net.transition_name(id), "priority": transition.priority, "roles": roles.collect_vec() });
-        joined(own, writer.rule(&transition.rule))
+        let kind = match transition.timing {
+            Timing::Free => return joined(own, writer.rule(&transition.rule)),
+            Timing::Delay { .. } => "delay",
+            Timing::Rate(_) => "rate",
+            Timing::Weight { .. } => "weight",
+            Timing::Decision => "decision",
+        };
+        let values = writer.exprs(&transition.timing.exprs().cloned().collect_vec());
+        let timing = json!({ "timing": { "kind": kind, "values": values } });
+        joined(joined(own, timing), writer.rule(&transition.rule))
     });
     let transitions = transitions.collect_vec();
     let properties = job.properties.iter().map(|property| {
@@ -290,6 +298,8 @@ impl Writer {
             Op::Math(function) => plain(function.name()),
             Op::Measure(Measure::Highest) => plain("highest"),
             Op::Measure(Measure::Lowest) => plain("lowest"),
+            Op::Measure(Measure::Earliest) => plain("earliest"),
+            Op::Measure(Measure::Latest) => plain("latest"),
             Op::Wildcard | Op::Unknown => plain("wildcard"),
             Op::Not => plain("not"),
             Op::And => plain("and"),

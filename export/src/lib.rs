@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use pnc_core::Control;
 use pnc_ground::Unfolding;
-use pnc_net::{Net, Property};
+use pnc_net::{Net, Property, Reading};
 use pnc_source::{Diagnostic, counted};
 
 use crate::job::Job;
@@ -95,6 +95,10 @@ pub fn export(
     control: &Control,
 ) -> (Vec<File>, Vec<Diagnostic>) {
     let job = Job::new(net, properties, format, control);
+    if net.reading() != Reading::Untimed && !matches!(format, Format::Json | Format::Size) {
+        let refusal = job.refuse_net(format_args!("it is a {} net", net.reading().name()));
+        return job.finish(Err(refusal.help("export a scenario that reads it `as untimed`")));
+    }
     let written = write(&job, format);
     let has_way_out = || net.transitions.iter().any(|it| situations::computes_with_marking(&it.rule));
     if !job.lacks_unfolding() || format == Format::Size || !has_way_out() {

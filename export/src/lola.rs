@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 use pnc_ground::Weight;
-use pnc_net::Timing;
 
 use crate::checks::{self, Claim, Claims, Logics, Notation, Statement, infix};
 use crate::job::Job;
@@ -122,7 +121,6 @@ fn net(plain: &Plain, nodes: &Nodes, marks: &[&str]) -> String {
         listed(&mut marked, ",\n  ")
     );
     for (id, action) in plain.ground.actions() {
-        let Timing::Free = plain.timing(id);
         put_line!(
             text,
             "\nTRANSITION {}{}",

@@ -2,7 +2,6 @@
 
 use itertools::Itertools;
 use pnc_ground::{ActionId, Circuit, Weight};
-use pnc_net::Timing;
 
 use crate::checks::{self, Claims, Formula, Logics, Notation, Statement, infix};
 use crate::job::Job;
@@ -44,10 +43,7 @@ fn net(plain: &Plain, nodes: &Nodes) -> String {
         }
     };
     for (id, action) in plain.ground.actions() {
-        let interval = match plain.timing(id) {
-            Timing::Free => "",
-        };
-        text.extend(["tr ", &nodes.transitions[id.index()], interval]);
+        text.extend(["tr ", &nodes.transitions[id.index()]]);
         action.needs.iter().for_each(|&need| arc(&mut text, "*", need));
         action.limits.iter().for_each(|&limit| arc(&mut text, "?-", limit));
         text.push_str(" ->");

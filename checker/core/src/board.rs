@@ -23,6 +23,8 @@ pub enum Question {
     Extreme { value: Expr, highest: bool },
     /// Does some fair run from the initial state satisfy this formula?
     Run(Expr),
+    /// What is the value of this `earliest` or `latest`?
+    Wait(Expr),
     /// How many states are there, and how many firings that have a successor?
     Count,
     /// Into how many classes do the net's symmetries sort its states?
@@ -38,7 +40,7 @@ pub enum Finding {
         states: Number,
         firings: Option<Number>,
     },
-    /// A value or a count that has no end, since these places grow without bound.
+    /// A value or a count that has no end, since these places grow without bound. A time has none.
     Unbounded(Vec<PlaceId>),
     /// Evaluating the question itself faults in the state that the witness leads to.
     Undefined,

@@ -7,7 +7,7 @@ use std::time::Instant;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use pnc_core::{Answer, Board, Control, Finding, GoalId, Need, Question, Stop};
-use pnc_net::{Expr, Marking, Net, Op, State, Trace, Unplayable, Value, Witness};
+use pnc_net::{Expr, Marking, Net, Number, Op, Reading, State, Trace, Unplayable, Value, Witness};
 
 use crate::split::{Splitter, Tree};
 use crate::symmetric::{LazySymmetries, for_representatives};
@@ -45,7 +45,11 @@ impl<'a> Agenda<'a> {
     ) -> (Self, IndexMap<Question, Need>) {
         let (started, mut splitter) =
             (Instant::now(), Splitter { net, questions: Default::default(), need: Need::Required });
-        let represented = |check: &Expr| for_representatives(check, symmetries, options.engine);
+        // The symmetries are those of the arcs and guards, which a delay or a rate may break.
+        let is_untimed = net.reading() == Reading::Untimed;
+        let represented = |check: &Expr| {
+            if is_untimed { for_representatives(check, symmetries, options.engine) } else { check.clone() }
+        };
         let item = |query: &Query| {
             splitter.need = if matches!(query, Query::Aside(_)) { Need::Optional } else { Need::Required };
             let tree = match query {
@@ -200,6 +204,9 @@ impl<'a> Agenda<'a> {
     fn measured(&self, formula: &Expr, measures: &[(&Expr, Verdict)]) -> Verdict {
         match measures.iter().find(|(_, verdict)| !matches!(verdict, Verdict::Value(Some(_)))) {
             Some((measure, verdict)) if *measure == formula => verdict.clone(),
+            Some((measure, Verdict::Unbounded(_))) if let Some(finite) = beyond_bound(formula, measure) => {
+                self.now(&finite)
+            }
             Some((_, Verdict::Unbounded(_))) => {
                 unknown(Stop::beyond("it computes with a measure that has no bound"))
             }
@@ -252,7 +259,7 @@ impl<'a> Agenda<'a> {
             Question::Run(formula) => {
                 crate::audit::audit(self.net, &trace, formula).map(|()| None).map_err(Unplayable::Wrong)?
             }
-            Question::Count | Question::Classes => None,
+            Question::Wait(_) | Question::Count | Question::Classes => None,
         };
         if let Some(condition) = &condition
             && *finding == Finding::Truth(true)
@@ -269,6 +276,19 @@ impl<'a> Agenda<'a> {
 
 fn unknown(stop: Stop) -> Verdict {
     Verdict::Unknown { stop, states: 0, growing: Vec::new() }
+}
+
+/// A comparison of an endless time with a constant, with a time that is long enough in its place.
+fn beyond_bound(formula: &Expr, time: &Expr) -> Option<Expr> {
+    let comparison = if *formula.op() == Op::Not { formula.arg(0) } else { formula };
+    let bound = match (comparison.op(), comparison.args()) {
+        _ if !time.op().needs_timing() => return None,
+        (Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge, [left, right]) if left == time => right,
+        (Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge, [left, right]) if right == time => left,
+        _ => return None,
+    };
+    let longer = Expr::integer(&bound.value()?.number().ceil() + &Number::ONE);
+    Some(formula.rewrite(&mut |node| (node == time).then(|| longer.clone())))
 }
 
 fn verdict_of(answer: &Answer) -> Verdict {

@@ -28,7 +28,8 @@ pub(crate) fn audit(net: &Net, trace: &Trace, formula: &Expr) -> Result<(), Stri
     }
     positions.extend((start == positions.len()).then_some((marking, None)));
     let lasso = Lasso { net, positions, start };
-    if !lasso.is_fair() {
+    // In a timed net, fairness is only to what can fire in time, which the markings do not tell.
+    if trace.times.is_none() && !lasso.is_fair() {
         return Err("its cycle is not fair".into());
     }
     match lasso.truths(formula) {

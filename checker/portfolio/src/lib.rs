@@ -22,8 +22,8 @@ mod unfolded;
 
 use std::sync::Arc;
 
-use pnc_core::{Board, Control};
-use pnc_net::{Expr, Net};
+use pnc_core::{Board, Control, Stop};
+use pnc_net::{Expr, Net, Reading};
 use pnc_symmetry::Symmetries;
 
 pub use engines::Engine;
@@ -70,6 +70,11 @@ pub fn decide(
     (board.wants_witnesses, board.wants_shortest, board.seed) =
         (options.traces, options.shortest, options.seed);
     agenda.start(&board);
-    let stop = engines::run(net, &symmetries, &board, options, control).err();
+    // Each reading has engines of its own. The others would ignore when transitions fire.
+    let stop = match net.reading() {
+        Reading::Untimed => engines::run(net, &symmetries, &board, options, control).err(),
+        Reading::Timed => pnc_timed::decide(net, &board, control).err(),
+        Reading::Stochastic | Reading::Decision => Some(Stop::beyond("no engine decides nets with chance")),
+    };
     agenda.close(&board, stop, control);
 }

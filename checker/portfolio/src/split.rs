@@ -143,7 +143,13 @@ impl Splitter<'_> {
     fn measured(&mut self, formula: &Expr) -> Result<Tree, Stop> {
         let mut measures = Vec::new();
         let rest = formula.rewrite(&mut |node| {
-            let Op::Measure(measure) = node.op() else { return None };
+            if let Op::Measure(Measure::Earliest | Measure::Latest) = node.op()
+                && node.variables().is_empty()
+            {
+                measures.push((node.clone(), self.ask(Question::Wait(node.clone()))));
+                return Some(Expr::leaf(Op::Unknown, node.ty().clone(), node.span()));
+            }
+            let Op::Measure(measure @ (Measure::Highest | Measure::Lowest)) = node.op() else { return None };
             let value =
                 Some(node.arg(0)).filter(|value| !value.reads_runs() && value.variables().is_empty())?;
             measures.push((

@@ -140,7 +140,7 @@ pub(crate) fn answer(
             Some(counted) => counted.lasso(&actions, repeats_from)?,
             None => (actions, repeats_from),
         };
-        Some(Witness { moves: unfolded.moves(&actions), repeats_from, remarks })
+        Some(Witness { moves: unfolded.moves(&actions), repeats_from, remarks, timeline: None })
     };
     by_slices(asked.keys().copied().collect(), task, |goal, Task { control, .. }| {
         match asked[&goal] {

@@ -61,7 +61,7 @@ impl Unfolded {
                         (aim, Purpose::Extreme(goal, objective))
                     })
                 }
-                Question::Run(_) | Question::Count | Question::Classes => None,
+                Question::Run(_) | Question::Wait(_) | Question::Count | Question::Classes => None,
             };
             if let Some((aim, purpose)) = found {
                 aims.push(aim);

@@ -135,7 +135,10 @@ impl Symmetries {
 
 pub(crate) fn asked(question: &Question) -> Option<&Expr> {
     match question {
-        Question::Reach(expr) | Question::Extreme { value: expr, .. } | Question::Run(expr) => Some(expr),
+        Question::Reach(expr)
+        | Question::Extreme { value: expr, .. }
+        | Question::Run(expr)
+        | Question::Wait(expr) => Some(expr),
         Question::Count | Question::Classes => None,
     }
 }

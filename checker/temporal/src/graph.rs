@@ -56,18 +56,34 @@ pub trait Graph {
     fn size(&self) -> (u64, u64);
 }
 
+/// Numbers the duties of a graph's steps, and remembers them.
+#[derive(Default)]
+pub struct StepDuties {
+    by_step: Vec<Option<Box<[DutyId]>>>,
+    numbers: FxHashMap<Duty, u32>,
+}
+
+impl StepDuties {
+    pub fn of(&mut self, step: StepId, duties: impl FnOnce() -> Vec<Duty>) -> &[DutyId] {
+        self.by_step.resize(self.by_step.len().max(step.index() + 1), None);
+        let number = |duty: Duty| {
+            let (next, is_strong) = (self.numbers.len() as u32, duty.is_strong);
+            DutyId { number: *self.numbers.entry(duty).or_insert(next), is_strong }
+        };
+        self.by_step[step.index()].get_or_insert_with(|| duties().into_iter().map(number).collect())
+    }
+}
+
 /// The graph of any model. For `fires` and for fairness, the model must tell its steps.
 pub struct ModelGraph {
     space: Space,
-    /// By step.
-    duties: Vec<Option<Box<[DutyId]>>>,
-    numbers: FxHashMap<Duty, u32>,
+    duties: StepDuties,
     fired: FxHashMap<(StepId, Expr), bool>,
 }
 
 impl ModelGraph {
     pub fn new(space: Space) -> ModelGraph {
-        ModelGraph { space, duties: Vec::new(), numbers: FxHashMap::default(), fired: FxHashMap::default() }
+        ModelGraph { space, duties: StepDuties::default(), fired: FxHashMap::default() }
     }
 
     pub fn growing(&self) -> Vec<PlaceId> {
@@ -113,14 +129,7 @@ impl Graph for ModelGraph {
     }
 
     fn duties(&mut self, step: StepId) -> &[DutyId] {
-        self.duties.resize(self.duties.len().max(step.index() + 1), None);
-        let number = |duty: Duty| {
-            let (next, is_strong) = (self.numbers.len() as u32, duty.is_strong);
-            DutyId { number: *self.numbers.entry(duty).or_insert(next), is_strong }
-        };
-        self.duties[step.index()].get_or_insert_with(|| {
-            firing(&self.space, step).duties(self.space.model().net()).into_iter().map(number).collect()
-        })
+        self.duties.of(step, || firing(&self.space, step).duties(self.space.model().net()))
     }
 
     fn moves(

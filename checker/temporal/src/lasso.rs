@@ -53,7 +53,7 @@ impl<G: Graph + ?Sized> Checker<'_, G> {
             remarks.iter_mut().for_each(|remark: &mut Remark| remark.after = remark.after.min(ended));
         }
         let (moves, repeats_from) = self.graph.moves(&path, repeats_from)?;
-        Ok(Witness { moves, repeats_from, remarks })
+        Ok(Witness { moves, repeats_from, remarks, timeline: None })
     }
 
     /// The position of the first step out of a state that has no successor.

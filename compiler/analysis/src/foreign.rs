@@ -24,7 +24,7 @@ pub fn formulas_on(
     settings: &Settings,
 ) -> (Vec<Property>, Vec<Diagnostic>) {
     let (properties, mut found) = Elaborator::formulas_on(db, imported, &settings.checks);
-    found.extend(pnc_assemble::bounds_without_time(&imported.net, &properties));
+    found.extend(pnc_assemble::properties_without_timing(&imported.net, &properties));
     (properties, found)
 }
 
@@ -61,6 +61,7 @@ pub(crate) fn drawn(db: &dyn Db, unit: Unit) -> Option<Drawn> {
         module: ast::Module {
             kind: ast::ModuleKind::Module,
             subject: None,
+            reading: None,
             name: name.clone(),
             parameters,
             interfaces,

@@ -18,7 +18,9 @@ const MAX_VARIATIONS: usize = 1_000_000;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Scenario {
     pub name: Name,
+    /// For one that reads another scenario, that of the other.
     pub(crate) declared: Declaration,
+    is_untimed: bool,
 }
 
 impl Scenario {
@@ -100,7 +102,22 @@ pub fn offered(
 
 fn declared_as(db: &dyn Db, file: File, keyword: &str) -> Vec<Scenario> {
     let declared = named(db, file).filter(|declared| declared.keyword == keyword);
-    declared.map(|declared| Scenario { name: declared.name.clone(), declared: declared.clone() }).collect()
+    let scenario = |own: &Declaration| {
+        let model = model_of(db, own);
+        // A scenario that is read as a whole keeps its names and its variations.
+        let other = match model.and_then(|model| scope(db, file).names.get(model.name()?)) {
+            Some(Global::Item(other)) if other.keyword == "scenario" && model_of(db, other).is_none() => {
+                other
+            }
+            _ => own,
+        };
+        Scenario { name: own.name.clone(), declared: other.clone(), is_untimed: model.is_some() }
+    };
+    declared.map(scenario).collect()
+}
+
+fn model_of<'db>(db: &'db dyn Db, scenario: &Declaration) -> Option<&'db ast::Expr> {
+    if let MemberKind::Module(module) = syntax(db, scenario.unit) { module.model() } else { None }
 }
 
 impl Settings {
@@ -268,5 +285,10 @@ pub fn assemble(db: &dyn Db, variation: &Variation, settings: &Settings) -> Asse
         choices: &variation.choices,
         inputs: variation.inputs.as_ref(),
     };
-    Elaborator::assemble(db, overrides, &variation.scenario.declared)
+    let mut assembly = Elaborator::assemble(db, overrides, &variation.scenario.declared);
+    if let Some(design) = assembly.design.as_mut().filter(|_| variation.scenario.is_untimed) {
+        design.is_untimed = true;
+        design.modules[design.scenario.index()].name = variation.scenario.name.clone();
+    }
+    assembly
 }

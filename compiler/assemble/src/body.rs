@@ -8,10 +8,22 @@ use crate::Body;
 impl Body {
     pub(crate) fn renumber_places(&mut self, new: &impl Fn(PlaceId) -> PlaceId) {
         self.rule.transform(&mut |expr| with_places(expr, new), new, &|id| id);
+        self.timing.iter_mut().for_each(|(timing, _)| timing.map_exprs(|expr| with_places(expr, new)));
     }
 
     pub(crate) fn renumber_variables(&mut self, new: &impl Fn(VarId) -> VarId) {
         self.rule.transform(&mut |expr| with_variables(expr, new), &|place| place, new);
+        self.timing.iter_mut().for_each(|(timing, _)| timing.map_exprs(|expr| with_variables(expr, new)));
+    }
+
+    /// Visits every expression.
+    pub(crate) fn exprs<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        self.rule.exprs(visit);
+        self.timing.iter().flat_map(|(timing, _)| timing.exprs()).for_each(visit);
+    }
+
+    pub(crate) fn timing_uses(&self, variable: VarId) -> bool {
+        self.timing.iter().flat_map(|(timing, _)| timing.exprs()).any(|it| it.variables().contains(&variable))
     }
 
     /// Conjoins guards and sums arcs. The two must not number different variables alike.
@@ -22,7 +34,7 @@ impl Body {
         self.rule.each.extend(other.rule.each);
         self.rule.slots = self.rule.slots.max(other.rule.slots);
         agree(&mut self.priority, other.priority, "priorities")?;
-        agree(&mut self.timing, other.timing, "timings")
+        agree(&mut self.timing, other.timing, "delays, rates or weights")
     }
 }
 

@@ -24,6 +24,8 @@ pub struct Design {
     pub modules: Vec<Module>,
     pub scenario: ModuleId,
     pub gaps: Gaps,
+    /// Whether its delays, rates, weights and decisions are free choice.
+    pub is_untimed: bool,
 }
 
 /// What errors in the script have cost it. Their effects are not reported as further errors.
@@ -45,7 +47,7 @@ impl Design {
         for module in &self.modules {
             let mut note = |expr: &Expr| unknown = unknown.or(expr.is_unknown().then(|| expr.span()));
             let own = module.transitions.iter().filter_map(TransitionSlot::own).map(|own| &own.body);
-            own.chain(module.extensions()).for_each(|body| body.rule.exprs(&mut note));
+            own.chain(module.extensions()).for_each(|body| body.exprs(&mut note));
             module.signals.iter().flat_map(Signal::exprs).for_each(&mut note);
             module.properties.iter().chain(&module.invariants).for_each(|property| note(&property.formula));
             let routines = module.transitions.iter().filter_map(|slot| slot.own()?.routine.as_ref());

@@ -158,12 +158,13 @@ impl<'a> Drafts<'a> {
             {
                 continue;
             }
-            let rule = &mut self.draft_mut(label).body.rule;
+            let body = &mut self.draft_mut(label).body;
+            let (is_in_timing, rule) = (body.timing_uses(variable), &mut body.rule);
             let declared =
                 rules(rule).find_map(|rule| rule.variable(variable)).filter(|it| it.is_free()).cloned();
             let still_given = rule.all_arcs().flat_map(given_by).any(|given| given == variable);
             let Some(declared) = declared.filter(|_| !still_given && !is_damaged(rule)) else { continue };
-            if uses(rule, variable) {
+            if is_in_timing || uses(rule, variable) {
                 let message =
                     format!("without this arc, `{}` has no value for `{}`", self.name(label), declared.name);
                 let error = Diagnostic::new(Code::Removal, removal, message)

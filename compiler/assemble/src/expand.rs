@@ -150,7 +150,10 @@ impl Drafts<'_> {
 
 /// Takes the puts out of a transition, with the parameters and the variables that they need. A
 /// variable that only the puts need leaves the transition.
-fn split_off_puts(Draft { body: Body { rule, .. }, roles }: &mut Draft, parameters: usize) -> Rule {
+fn split_off_puts(Draft { body, roles }: &mut Draft, parameters: usize) -> Rule {
+    let in_timing =
+        body.rule.variables.iter().map(|it| it.id).filter(|&id| body.timing_uses(id)).collect_vec();
+    let rule = &mut body.rule;
     let puts = rule.arcs.extract_if(.., |arc| arc.kind == ArcKind::Put).collect();
     let mut output = Rule { arcs: puts, slots: rule.slots, ..Rule::default() };
     let in_role = |id| roles.iter().flat_map(|role| &role.arguments).any(|it| it.as_variable() == Some(id));
@@ -159,7 +162,8 @@ fn split_off_puts(Draft { body: Body { rule, .. }, roles }: &mut Draft, paramete
     for variable in declared.iter().rev().sorted_by_key(|it| it.is_free()) {
         let is_parameter = variable.id.index() < parameters;
         if is_parameter || uses(&output, variable.id) {
-            if !is_parameter && !in_role(variable.id) && !uses(rule, variable.id) {
+            let stays = in_role(variable.id) || in_timing.contains(&variable.id) || uses(rule, variable.id);
+            if !is_parameter && !stays {
                 rule.variables.retain(|it| it.id != variable.id);
             }
             output.variables.push(variable.clone());

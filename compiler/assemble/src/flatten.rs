@@ -1,6 +1,6 @@
 //! From the graph of modules to one net.
 
-use pnc_net::{Fairness, Label, LabelId, Net, Op, Origin, Property, Transition, Type};
+use pnc_net::{Expr, Fairness, Label, LabelId, Net, Op, Origin, Property, Timing, Transition, Type};
 use pnc_source::{Code, Diagnostic};
 use rustc_hash::FxHashSet;
 
@@ -18,14 +18,20 @@ pub const MAX_NODES: u64 = 10_000_000;
 pub fn flatten(design: &Design) -> (Net, Vec<Diagnostic>) {
     let (net, mut diagnostics) = assemble(design, |net, assembled, problems| {
         components::lower(net, assembled, problems);
+        if design.is_untimed {
+            net.transitions.iter_mut().for_each(|transition| transition.timing = Timing::Free);
+        }
         signals::lower(net, assembled, problems);
         cells::lower(net, assembled.tree, problems);
     });
-    if !diagnostics.iter().any(Diagnostic::is_error)
-        && design.first_gap().is_none()
-        && design.module(design.scenario).harness.is_none()
-    {
+    let is_whole = !diagnostics.iter().any(Diagnostic::is_error) && design.first_gap().is_none();
+    // The properties that an untimed reading leaves out may be all that uses a place.
+    if is_whole && design.module(design.scenario).harness.is_none() && !design.is_untimed {
         diagnostics.extend(unused_places(&net));
+    }
+    if is_whole {
+        diagnostics.extend(crate::time::meaningless_mixture(&net));
+        diagnostics.extend(crate::properties_without_timing(&net, &net.properties));
     }
     (net, diagnostics)
 }
@@ -103,6 +109,9 @@ fn assemble(
     }
     net.places = std::mem::take(&mut places.flat);
     cells::refuse_in_components(&tree, &mut problems);
+    if design.is_untimed {
+        net.properties.retain(|property| !property.formula.contains(Op::needs_timing));
+    }
     if design.first_gap().is_none() && problems.found.is_empty() {
         let assembled =
             Assembled { tree: &tree, places: &places, links: &links, offered, invariants, removed };
@@ -115,7 +124,6 @@ fn assemble(
         Code::MarkingClash => !design.gaps.init,
         _ => true,
     });
-    diagnostics.extend(crate::bounds_without_time(&net, &net.properties));
     (net, diagnostics)
 }
 
@@ -134,7 +142,7 @@ fn transitions(drafts: &mut Drafts, places: &Places) -> Vec<Transition> {
 fn transition(drafts: &mut Drafts, label: LabelId, places: &Places) -> Option<Transition> {
     let (tree, Draft { mut body, mut roles }) = (drafts.tree, drafts.whole(label)?);
     body.renumber_places(&|declared| places.id(declared));
-    body.rule.exprs(&mut |expr| places.check_reads(tree, expr, drafts.problems));
+    body.exprs(&mut |expr| places.check_reads(tree, expr, drafts.problems));
     counting_arcs_to_guards(&mut body.rule);
     // After an error an arc may still name a removed place.
     body.rule.normalise(&|place| places.flat.get(place.index()).map_or(Type::Any, |it| it.ty.clone()));
@@ -155,9 +163,9 @@ fn unused_places(net: &Net) -> Vec<Diagnostic> {
     let mut used: Vec<bool> = net.place_ids().map(|place| !net.is_declared_place(place)).collect();
     for transition in &net.transitions {
         transition.rule.all_arcs().for_each(|arc| used[arc.place.index()] = true);
-        transition
-            .rule
-            .exprs(&mut |expr| expr.places().into_iter().for_each(|place| used[place.index()] = true));
+        let mut note = |expr: &Expr| expr.places().into_iter().for_each(|place| used[place.index()] = true);
+        transition.rule.exprs(&mut note);
+        transition.timing.exprs().for_each(note);
     }
     net.properties
         .iter()

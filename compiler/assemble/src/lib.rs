@@ -22,4 +22,4 @@ pub use design::{
     OwnTransition, Part, Path, PlaceFusion, PlaceSlot, Reach, Signal, TransitionSlot,
 };
 pub use flatten::{MAX_NODES, flatten, paths};
-pub use time::bounds_without_time;
+pub use time::properties_without_timing;

@@ -1,24 +1,74 @@
-//! Keeps bounds on time out of the properties of a net in which no time passes.
+//! Sees to it that a net has one reading, and that its properties fit that reading.
 
 use itertools::Itertools;
-use pnc_net::{Net, Op, Property, Timing};
+use pnc_net::{Expr, MAX_DELAY, Measure, Net, Number, Op, Property, Reading, Timing, TransitionId};
 use pnc_source::{Code, Diagnostic};
 
-/// An error for each `within` of these properties, unless the net has time.
-pub fn bounds_without_time(net: &Net, properties: &[Property]) -> Vec<Diagnostic> {
-    let mut bounded = Vec::new();
-    for property in properties.iter().filter(|property| property.formula.reads_runs()) {
-        property.formula.visit(&mut |node| {
-            bounded.extend(matches!(node.op(), Op::Temporal(_, Some(_))).then(|| node.span()));
-        });
-    }
-    if bounded.is_empty() || net.transitions.iter().any(|transition| transition.timing != Timing::Free) {
-        return Vec::new();
-    }
-    let error = |span| {
-        Diagnostic::new(Code::Timing, span, "`within` is a bound on time, but this net has no time")
-            .label(span, "no transition has a delay")
-            .help("leave the bound out, or count steps with `next` or with a place")
+/// An error for the first transition that has no meaning beside the others.
+pub(crate) fn meaningless_mixture(net: &Net) -> Option<Diagnostic> {
+    let reading = net.reading();
+    let objection = |id: TransitionId| {
+        let (flaw, help) = match (reading, &net.transition(id).timing) {
+            (Reading::Timed, timing) if timing.exprs().any(|end| !end.ty().is_integer()) => {
+                ("has a delay that is not a whole number", "count time in a smaller unit")
+            }
+            (Reading::Untimed | Reading::Timed, _) => return None,
+            (Reading::Stochastic, Timing::Free) => (
+                "does not say when it fires, so its runs have no probability",
+                "give it a `rate`, a `weight` or a fixed `delay`",
+            ),
+            (Reading::Stochastic, Timing::Delay { least, most }) if most.as_ref() != Some(least) => (
+                "has a range of delays, which says nothing of how likely each is",
+                "give it a `rate` or a fixed `delay`",
+            ),
+            (Reading::Stochastic, _) => return None,
+            (Reading::Decision, Timing::Free) => {
+                ("does not say who chooses it", "give it a `weight`, or make it a `decision`")
+            }
+            (Reading::Decision, Timing::Delay { .. } | Timing::Rate(_)) => (
+                "takes time, but a decision net goes in steps",
+                "give it a `weight`, or make it a `decision`",
+            ),
+            (Reading::Decision, _) => return None,
+        };
+        let message = format!("`{}` {flaw}", net.transition_name(id));
+        let error = Diagnostic::new(Code::Timing, net.transition(id).origin.span, message).help(help);
+        let cause = net.transitions.iter().find(|other| other.timing.reading() == reading);
+        Some(match cause.filter(|_| reading != Reading::Timed) {
+            Some(cause) => error.label(cause.origin.span, format!("this makes it a {} net", reading.name())),
+            None => error,
+        })
     };
-    bounded.into_iter().unique().map(error).collect()
+    net.transition_ids().find_map(objection)
+}
+
+/// An error for each `within`, `earliest` and `latest` of these properties that the net gives no meaning.
+pub fn properties_without_timing(net: &Net, properties: &[Property]) -> Vec<Diagnostic> {
+    let (reading, mut errors) = (net.reading(), Vec::new());
+    for property in properties.iter().filter(|property| property.formula.reads_runs()) {
+        property.formula.visit(&mut |node| errors.extend(misfit(node, reading)));
+    }
+    errors.into_iter().unique_by(|error| error.span).collect()
+}
+
+fn misfit(node: &Expr, reading: Reading) -> Option<Diagnostic> {
+    let error = |message: &str| Diagnostic::new(Code::Timing, node.span(), message.to_owned());
+    let is_whole = |end: &Number| end.is_integer() && *end <= Number::from(MAX_DELAY);
+    match (node.op(), reading) {
+        (Op::Temporal(_, Some(_)), Reading::Untimed) => Some(
+            error("`within` is a bound on time, but this net has no time")
+                .label(node.span(), "no transition has a delay")
+                .help("leave the bound out, or count steps with `next` or with a place"),
+        ),
+        (Op::Temporal(_, Some(window)), Reading::Timed)
+            if !is_whole(&window.from) || !is_whole(&window.to) =>
+        {
+            Some(error("in a timed net, the ends of `within` are whole numbers up to 10^12"))
+        }
+        (Op::Measure(Measure::Earliest | Measure::Latest), _) if reading != Reading::Timed => Some(
+            error(&format!("this measures delays, but the net is {}", reading.name()))
+                .help("it needs transitions with `delay a..=b`, and none with a rate or a weight"),
+        ),
+        _ => None,
+    }
 }

@@ -164,6 +164,9 @@ pub struct Window {
 pub enum Measure {
     Highest,
     Lowest,
+    /// The least time until the first operand is true: from the start, or from the second operand.
+    Earliest,
+    Latest,
 }
 
 /// A pure function. Its parameters are the variables 0, 1, ... of its body.

@@ -4,6 +4,7 @@
 //! every trace is replayed on it before it is shown.
 
 mod approximation;
+mod clocks;
 mod evaluate;
 mod explain;
 mod expr;
@@ -17,11 +18,13 @@ mod operate;
 mod participant;
 mod print;
 mod rule;
+mod timing;
 mod trace;
 mod types;
 mod value;
 
 pub use approximation::{Approximation, Computation, Leeway};
+pub use clocks::{Clock, Moment, Timeline};
 pub use evaluate::{Evaluator, Frame, matches_pattern};
 pub use explain::{Explanation, Settled, explain, settling};
 pub use expr::{Expr, Fold, Function, Loop, Math, Measure, Op, Rounding, Temporal, VarId, Window};
@@ -36,8 +39,9 @@ pub use net::{
 pub use number::Number;
 pub use participant::{Actor, Duty, Participant};
 pub use print::Printer;
-pub use rule::{ArcKind, Definition, ForEach, NetArc, Rule, Timing, Variable};
+pub use rule::{ArcKind, Definition, ForEach, NetArc, Rule, Variable};
 pub use smallvec::SmallVec;
+pub use timing::{MAX_DELAY, Reading, Timing};
 pub use trace::{Move, Remark, Step, Trace, Unplayable, Witness};
 pub use types::{Class, ClassKind, Grid, MAX_VALUES, Product, Type};
 pub use value::Value;

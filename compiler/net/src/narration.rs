@@ -64,6 +64,8 @@ pub enum EventKind {
     Meets(Vec<(Name, Expr)>),
     Receives(Vec<(Name, Expr)>),
     Returns(Option<Expr>),
+    /// A delay is over.
+    Waits,
     /// A clause is false. With the locals and variables in it.
     Breaks(Breach, Vec<(Name, Expr)>),
 }
@@ -94,6 +96,7 @@ impl EventKind {
             | EventKind::Receives(values)
             | EventKind::Breaks(_, values) => values.iter_mut().map(|(_, value)| value).collect(),
             EventKind::Returns(value) => value.iter_mut().collect(),
+            EventKind::Waits => Vec::new(),
         }
     }
 }

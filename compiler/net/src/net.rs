@@ -7,8 +7,8 @@ use pnc_source::{Span, index_type};
 use rustc_hash::FxHashSet;
 
 use crate::{
-    Approximation, Bag, Expr, Marking, Name, Narration, Op, Participant, Rule, Settled, Temporal, Timing,
-    Type,
+    Approximation, Bag, Expr, Marking, Name, Narration, Number, Op, Participant, Rule, Settled, Temporal,
+    Timing, Type, Window,
 };
 
 index_type!(
@@ -162,6 +162,14 @@ impl Property {
     pub fn in_range() -> Property {
         let formula = Expr::temporal(Temporal::Always, [Expr::logic(Op::Faulty, []).negated()]);
         Property::new("in_range", PropertyKind::BuiltIn, formula)
+    }
+
+    /// From every state of a timed net, time can go on.
+    pub fn time_passes() -> Property {
+        let window = Some(Window { from: Number::ONE, to: Number::ONE }.into());
+        let passes = Expr::logic(Op::Temporal(Temporal::Eventually, window), [Expr::truth(true)]);
+        let formula = Expr::temporal(Temporal::Always, [Expr::temporal(Temporal::Some, [passes])]);
+        Property::new("time_passes", PropertyKind::BuiltIn, formula)
     }
 }
 

@@ -217,6 +217,10 @@ impl<'a> Printer<'a> {
             }
             Op::Measure(Measure::Highest) => call("highest"),
             Op::Measure(Measure::Lowest) => call("lowest"),
+            Op::Measure(measure @ (Measure::Earliest | Measure::Latest)) => {
+                let name = if *measure == Measure::Earliest { "earliest" } else { "latest" };
+                atom(format!("{name}({})", args.iter().map(|arg| self.expr(arg)).join(" after ")))
+            }
         }
     }
 

@@ -121,13 +121,6 @@ impl ForEach {
     }
 }
 
-/// When a transition fires, beyond its being enabled.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Timing {
-    #[default]
-    Free,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rule {
     pub variables: Vec<Variable>,

@@ -1,6 +1,8 @@
 //! Traces. An engine only proposes one; it is shown once the interpreter has replayed it.
 
-use crate::{Binding, Change, Expr, Firing, Limit, Marking, Net, State, TransitionId};
+use crate::{
+    Binding, Change, Expr, Firing, Limit, Marking, Moment, Net, Reading, State, Timeline, TransitionId,
+};
 
 /// One step as an engine knows it: any firing that agrees with all that is given.
 #[derive(Clone, Debug)]
@@ -25,6 +27,8 @@ pub struct Witness {
     /// The move that follows the last one, for ever. One past the last means that the run has ended.
     pub repeats_from: Option<usize>,
     pub remarks: Vec<Remark>,
+    /// A run of a timed net needs one.
+    pub timeline: Option<Timeline>,
 }
 
 /// The firings that happen at once.
@@ -40,6 +44,8 @@ pub struct Trace {
     pub repeats_from: Option<usize>,
     pub remarks: Vec<Remark>,
     pub last: Marking,
+    /// In a timed net, when its steps take place, and the moment at which it ends.
+    pub times: Option<(Timeline, Moment)>,
 }
 
 /// Why a run cannot be played.
@@ -48,6 +54,12 @@ pub enum Unplayable {
     Limit(Limit),
     /// The net cannot make it.
     Wrong(String),
+}
+
+impl From<Limit> for Unplayable {
+    fn from(limit: Limit) -> Unplayable {
+        Unplayable::Limit(limit)
+    }
 }
 
 impl Witness {
@@ -70,7 +82,11 @@ impl Witness {
             marking.apply(firing.change().expect("a move has a successor")).map_err(Unplayable::Limit)?;
             steps.push(Step { firing });
         }
+        let timeline = (net.reading() == Reading::Timed).then(|| self.timeline.clone().unwrap_or_default());
+        let times = timeline.map(|it| it.replay(net, &steps, self.repeats_from).map(|last| (it, last)));
+        let times = times.transpose()?;
         let closes = match (self.repeats_from, cycle_start) {
+            _ if times.is_some() => true,
             (None, _) => true,
             (Some(_), Some(start)) => start == marking,
             (Some(_), None) => State::new(net, &marking)
@@ -78,7 +94,8 @@ impl Witness {
                 .is_ok_and(|all| all.iter().all(|it| it.change().is_none())),
         };
         if closes {
-            Ok(Trace { steps, repeats_from: self.repeats_from, remarks: self.remarks.clone(), last: marking })
+            let (repeats_from, remarks) = (self.repeats_from, self.remarks.clone());
+            Ok(Trace { steps, repeats_from, remarks, last: marking, times })
         } else {
             Err(Unplayable::Wrong("the cycle does not close".into()))
         }

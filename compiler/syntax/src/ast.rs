@@ -142,6 +142,8 @@ pub struct Module {
     pub interfaces: Vec<Expr>,
     /// The component that a test is of.
     pub subject: Option<Expr>,
+    /// The word after `as`, in a scenario that reads another one otherwise.
+    pub reading: Option<Name>,
     pub members: Vec<Member>,
 }
 
@@ -229,6 +231,7 @@ pub enum StepKind {
     Return(Option<Expr>),
     Break,
     Goto(Name),
+    Delay(Expr),
     If(Expr, Vec<Step>, Vec<Step>),
     While(Expr, Vec<Step>),
     Loop(Vec<Step>),
@@ -270,6 +273,7 @@ pub enum ClauseKind {
     /// Each name with the type or the list that it is chosen from.
     Choose(Vec<(Name, Expr)>),
     Priority(Expr),
+    Timing(Timing),
     If(Expr, Vec<Clause>, Vec<Clause>),
     For(Vec<Iteration>, Vec<Clause>),
     ForEach {
@@ -277,6 +281,15 @@ pub enum ClauseKind {
         filter: Option<Expr>,
         body: Vec<Clause>,
     },
+}
+
+/// A delay or a weight is a number or a range.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Timing {
+    Delay(Expr),
+    Rate(Expr),
+    Weight(Expr),
+    Decision,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -378,6 +391,8 @@ pub enum Operator {
     GreaterEqual,
     In,
     Else,
+    /// Only as an argument.
+    After,
     /// `a..b`
     UpTo,
     /// `a..=b`
@@ -436,6 +451,30 @@ impl Member {
                 Some(name)
             }
             _ => self.node().map(|declared| &declared.name),
+        }
+    }
+}
+
+impl Module {
+    /// `scenario name = model as reading;` holds one instance of the model, which is named for the reading.
+    pub(crate) fn read_as(name: Name, model: Expr, reading: Name) -> Module {
+        let (span, instance) = (model.span, Declared { name: reading.clone(), indices: Vec::new() });
+        Module {
+            kind: ModuleKind::Scenario,
+            name,
+            parameters: Vec::new(),
+            interfaces: Vec::new(),
+            subject: None,
+            reading: Some(reading),
+            members: vec![Member { kind: MemberKind::Instance(instance, model), public: false, span }],
+        }
+    }
+
+    /// What stands before the `as`.
+    pub fn model(&self) -> Option<&Expr> {
+        match (&self.reading, &self.members.first()?.kind) {
+            (Some(_), MemberKind::Instance(_, model)) => Some(model),
+            _ => None,
         }
     }
 }

@@ -79,6 +79,7 @@ impl Token {
 
     pub const CONTEXTUAL: &[&str] = &[
         "absent",
+        "after",
         "atomic",
         "automaton",
         "cases",
@@ -89,6 +90,8 @@ impl Token {
         "condition",
         "const",
         "covers",
+        "decision",
+        "delay",
         "each",
         "expand",
         "expect",
@@ -116,6 +119,7 @@ impl Token {
         "priority",
         "provides",
         "put",
+        "rate",
         "read",
         "receive",
         "receives",
@@ -137,6 +141,7 @@ impl Token {
         "transition",
         "var",
         "vary",
+        "weight",
         "when",
     ];
 

@@ -62,6 +62,10 @@ const CLAUSES: &[&str] = &[
     "when $0;",
     "choose ${1:name}: $0;",
     "priority $0;",
+    "delay $1..=$0;",
+    "rate $0;",
+    "weight $0;",
+    "decision;",
 ];
 const COMPONENT_MEMBERS: &[&str] = &[
     "var ${1:name}: $2 = $0;",

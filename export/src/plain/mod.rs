@@ -6,7 +6,7 @@ mod encode;
 
 use itertools::Itertools;
 use pnc_ground::{Action, ActionId, CellId, Draft, Ground, Unfolding, Weight};
-use pnc_net::{Definition, Timing, TransitionId};
+use pnc_net::{Definition, TransitionId};
 
 use crate::Result;
 use crate::job::Job;
@@ -136,11 +136,6 @@ impl<'a> Plain<'a> {
             Source::Dead(transition) => Some(transition),
             Source::Nothing => None,
         }
-    }
-
-    pub fn timing(&self, written: ActionId) -> &Timing {
-        let transition = self.transition_of(self.sources[written.index()]);
-        transition.map_or(&Timing::Free, |id| &self.unfolding.net.transition(id).timing)
     }
 
     /// The written transitions of an action of the unfolding.

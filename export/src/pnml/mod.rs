@@ -5,7 +5,6 @@ pub mod formulas;
 use std::borrow::Cow;
 
 use pnc_ground::Weight;
-use pnc_net::Timing;
 
 use crate::checks::Claims;
 use crate::job::Job;
@@ -87,7 +86,6 @@ pub fn write_unfolded(job: &Job, inhibitors: Inhibitors) -> Result<Vec<File>> {
         document.node("transition", id, title, "");
     }
     for (id, action) in plain.ground.actions() {
-        let Timing::Free = plain.timing(id);
         let transition = &nodes.transitions[id.index()];
         let end = |(cell, weight): Weight| (&nodes.places[cell.index()], number("inscription", weight, 1));
         for (place, label) in action.needs.iter().copied().map(end) {

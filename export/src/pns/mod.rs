@@ -4,8 +4,8 @@ mod vocabulary;
 
 use itertools::Itertools;
 use pnc_net::{
-    ArcKind, Expr, Loop, Name, Net, NetArc, Op, Place, Printer, PropertyKind, Rule, Timing, Transition, Type,
-    VarId, Variable,
+    ArcKind, Expr, Loop, Name, Net, NetArc, Op, Place, Printer, PropertyKind, Rule, Transition, Type, VarId,
+    Variable,
 };
 
 use self::vocabulary::Vocabulary;
@@ -138,7 +138,7 @@ impl<'a> Writer<'a> {
     }
 
     fn transition(&mut self, transition: &'a Transition, name: &str) {
-        let (rule, names, Timing::Free) = (&transition.rule, self.names, &transition.timing);
+        let (rule, names) = (&transition.rule, self.names);
         let mut exprs = Vec::new();
         rule.exprs(&mut |expr| exprs.push(expr));
         let (mut parameters, mut spellings) = (Vec::new(), Vec::new());

@@ -9,7 +9,6 @@ mod never;
 use indexmap::IndexSet;
 use itertools::Itertools;
 use pnc_ground::{Action, CellId, Circuit, Lit, Node, NodeId, Unfolding};
-use pnc_net::Timing;
 
 use self::history::History;
 use crate::checks::{self, Claim, Claims, Formula, Logics, Notation, Statement, infix};
@@ -55,7 +54,6 @@ pub fn write(job: &Job) -> Result<Vec<File>> {
 
     let mut options = Vec::new();
     for (id, action) in ground.actions().filter(|(_, action)| !action.faults) {
-        let Timing::Free = unfolding.net.transition(unfolding.transition_of(id)).timing;
         let free = Some(!outranked[&action.priority]).filter(|free| *free != Lit::TRUE);
         let guard = model.tests(action).chain(free.map(condition)).join(" && ");
         let statements = model.effects(action).chain(history.record(id));

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use pnc_ground::Weight;
-use pnc_net::{ArcKind, Expr, PlaceId, Timing, TransitionId, Type, Value, Variable};
+use pnc_net::{ArcKind, Expr, PlaceId, TransitionId, Type, Value, Variable};
 use pnc_source::Span;
 
 use self::reads::Room;
@@ -113,7 +113,6 @@ fn cases(job: &Job) -> Result<Vec<Transition>> {
     let (mut all, mut unfolded) = (Vec::new(), IndexSet::new());
     for (source, transition) in net.transition_ids().zip(&net.transitions) {
         job.poll()?;
-        let Timing::Free = transition.timing;
         let folded =
             (Some(transition.priority) == highest).then(|| counts::cases(net, &transition.rule, &mut tables));
         match folded.flatten().filter(|cases| cases.iter().all(reads::is_encodable)) {

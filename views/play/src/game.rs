@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pnc_core::Stop;
 use pnc_driver::Teller;
 use pnc_driver::report::{Step, Tokens};
-use pnc_net::{Bag, Firing, Marking, Net, Property, State};
+use pnc_net::{Bag, Firing, Marking, Net, Property, Reading, State};
 use pnc_source::Sources;
 
 use crate::monitor::{Monitor, Progress};
@@ -37,6 +37,10 @@ pub(crate) struct Moment {
 impl<'a> Game<'a> {
     /// The error names a kind of net that cannot be played.
     pub fn new(net: Arc<Net>, sources: &'a Sources, checks: &[Property]) -> Result<Game<'a>, String> {
+        if net.reading() != Reading::Untimed {
+            let kind = net.reading().name();
+            return Err(format!("a {kind} net cannot be played; use a scenario that reads it `as untimed`"));
+        }
         Ok(Game { monitor: Monitor::new(&net, checks), net, sources })
     }
 

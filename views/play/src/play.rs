@@ -121,6 +121,7 @@ impl<'a> Play<'a> {
             repeats_from: self.repeats_from.filter(|_| self.taken == self.firings.len()),
             remarks: Vec::new(),
             last: self.now().marking.clone(),
+            times: None,
         }
     }
 

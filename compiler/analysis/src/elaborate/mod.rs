@@ -42,6 +42,7 @@ mod services;
 mod settled;
 mod signals;
 mod steps;
+mod timing;
 mod type_exprs;
 mod typing;
 mod variables;
@@ -214,8 +215,8 @@ impl<'db> Elaborator<'db> {
         let (params, mut diagnostics) = (elaborator.params(overrides), elaborator.findings());
         let probes: Vec<_> = elaborator.probes.iter().collect();
         diagnostics.extend(crate::probes::undeclared(db, scenario.unit.file(db), &probes));
-        let design =
-            top.map(|scenario| Design { modules: elaborator.modules, scenario, gaps: elaborator.gaps });
+        let (modules, gaps) = (elaborator.modules, elaborator.gaps);
+        let design = top.map(|scenario| Design { modules, scenario, gaps, is_untimed: false });
         let varied = overrides.choices.len() + elaborator.case.len();
         Assembly { design, params: [elaborator.case, params].concat(), varied, diagnostics }
     }

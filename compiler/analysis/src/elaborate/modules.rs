@@ -139,6 +139,10 @@ impl<'db> Elaborator<'db> {
             Entity::Module(module) if module.syntax.kind == ModuleKind::Test => {
                 self.error(Code::WrongKind, span, "expected a module, found a test")
             }
+            Entity::Module(module) if module.syntax.reading.is_some() && span != module.syntax.name.span => {
+                let message = format!("`{}` reads a whole net, so it cannot be part of one", module.name());
+                self.error(Code::WrongKind, span, message)
+            }
             Entity::Module(module) if module.opaque || !module.is_interface() => return Some(module),
             other => drop(self.wrong_kind(&other, "a module", span)),
         }
@@ -326,6 +330,9 @@ impl<'db> Elaborator<'db> {
                 &syntax.name,
                 if syntax.kind == ModuleKind::Interface { "an interface" } else { "a module" },
             );
+        }
+        if let Some(word) = syntax.reading.as_ref().filter(|word| word.text != "untimed") {
+            self.error(Code::Timing, word.span, "a net can only be read `as untimed`");
         }
         let (scope, mut arguments) = (self.scopes.top(unit), Vec::new());
         for parameter in &syntax.parameters {

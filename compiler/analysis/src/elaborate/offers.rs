@@ -107,7 +107,12 @@ impl<'db> Elaborator<'db> {
         self.modules.push(context);
         let scenario = ModuleId::at(self.modules.len() - 1);
         Some(Offer::Module(
-            Design { modules: std::mem::take(&mut self.modules), scenario, gaps: self.gaps },
+            Design {
+                modules: std::mem::take(&mut self.modules),
+                scenario,
+                gaps: self.gaps,
+                is_untimed: false,
+            },
             names,
         ))
     }

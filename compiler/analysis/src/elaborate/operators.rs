@@ -60,6 +60,10 @@ impl<'db> Elaborator<'db> {
             Operator::GreaterEqual => self.order(scope, Op::Ge, sides, span),
             Operator::In => self.membership(scope, sides, span),
             Operator::Else => self.otherwise(scope, sides, span),
+            Operator::After => {
+                self.error(Code::Misplaced, span, "`after` stands only in `earliest` and `latest`");
+                unknown(Type::Any, span)
+            }
             Operator::Add => return self.sum(scope, sides, expected, span),
             Operator::Subtract | Operator::Multiply | Operator::Divide | Operator::Remainder => {
                 let operands = sides.map(|side| self.number(scope, side));

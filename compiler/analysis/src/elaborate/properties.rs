@@ -22,7 +22,7 @@ impl<'db> Elaborator<'db> {
     pub(super) fn property(&mut self, scope: ScopeId, name: Name, written: &'db ast::Property) {
         let span = written.name.name.span;
         self.note(span, &written.name.name.text, |_| Meaning::plain(Kind::Property, span));
-        if name == Property::in_range().origin.name {
+        if [Property::in_range(), Property::time_passes()].iter().any(|it| it.origin.name == name) {
             self.error(Code::Duplicate, span, format!("`{name}` is the name of a built-in check"));
         }
         let is_exact = !self.is_alone() || (self.context.doubts == 0 && written.name.indices.is_empty());

@@ -128,6 +128,12 @@ impl<'db> Elaborator<'db> {
                 let stated = self.machine_integer(&priority).map(|priority| (priority, clause.span));
                 self.include(block, Vec::new(), Body { priority: stated, ..Body::default() }, clause.span);
             }
+            ClauseKind::Timing(written) => {
+                let (timing, guards) = self.timing(block.scope, written);
+                let mut body = Body { timing: Some((timing, clause.span)), ..Body::default() };
+                body.rule.guards = guards;
+                self.include(block, Vec::new(), body, clause.span);
+            }
             ClauseKind::If(condition, then, otherwise) => {
                 let condition = self.condition(block.scope, condition);
                 for (holds, clauses) in [(condition.clone(), then), (condition.negated(), otherwise)] {

@@ -114,6 +114,23 @@ impl<'db> Elaborator<'db> {
                 self.make_calls(scope, &written.condition, before);
                 Action::Assert(self.clause(scope, written))
             }
+            StepKind::Delay(written) => {
+                self.make_calls(scope, written, before);
+                let (mut timing, _) = self.delay(scope, written);
+                // What others do to a variable while the thread waits must not restart its clock.
+                timing.map_exprs(|end| {
+                    if !end.reads_state() {
+                        return end.clone();
+                    }
+                    let ty = self.local_type_for(end.ty(), finite_type(end), end.span());
+                    let local = self.new_local(self.quote(scope, end.span()), ty, end.span());
+                    let action = Action::Assign(Target::Local(local.id), end.clone());
+                    before.push(Statement { action, span: end.span() });
+                    local.expr().at(end.span())
+                });
+                let guards = super::timing::delay_guards(&timing);
+                Action::Delay(timing, Expr::logic(Op::And, guards))
+            }
             StepKind::Return(value) => Action::Return(self.return_value(scope, value.as_ref(), span, before)),
             StepKind::Break if self.unfinished().is_in_loop => Action::Break,
             StepKind::Break => {

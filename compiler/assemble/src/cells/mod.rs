@@ -16,8 +16,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pnc_net::{
-    Approximation, Bag, Expr, Leeway, Net, Op, Origin, Participant, Property, Rule, Transition, TransitionId,
-    Type,
+    Approximation, Bag, Expr, Leeway, Net, Op, Origin, Participant, Property, Rule, Timing, Transition,
+    TransitionId, Type,
 };
 use pnc_source::Diagnostic;
 
@@ -33,6 +33,12 @@ use crate::tree::{Problems, Tree};
 pub(crate) fn lower(net: &mut Net, tree: &Tree, problems: &mut Problems) {
     if !problems.found.is_empty() || !has_cells(net) {
         return;
+    }
+    // A guard that only may hold would still force a firing, and so take runs away.
+    if let Some(Transition { origin, .. }) = net.transitions.iter().find(|it| it.timing != Timing::Free) {
+        let message = "a net with cells cannot have delays, rates, weights or decisions";
+        let help = "use a grid with `step`, or read the scenario `as untimed`";
+        return problems.report(tree, origin.instance, origin.span, || refusal(origin.span, message, help));
     }
     // Participants are named by their paths.
     net.instances.clone_from(&tree.instances);
@@ -113,6 +119,7 @@ fn has_cells(net: &Net) -> bool {
     let mut found = net.places.iter().any(|place| place.ty.has_cells());
     let mut note = |expr: &Expr| found = found || mentions_cells(expr);
     net.transitions.iter().for_each(|transition| transition.rule.exprs(&mut note));
+    net.transitions.iter().flat_map(|transition| transition.timing.exprs()).for_each(&mut note);
     net.properties
         .iter()
         .chain(net.narration.iter().flat_map(|it| &it.checks))
@@ -139,7 +146,7 @@ fn lower_transition(
             .parts
             .push(Arc::new(Participant { number: first_number + id.0, ..participant(net, id, original) }));
     }
-    // Fairness and clocks follow a binding, whichever cells come out of it.
+    // Fairness follows a binding, whichever cells come out of it.
     for part in
         transition.parts.iter_mut().filter(|part| part.key.iter().any(|id| lowered.derived.contains(id)))
     {

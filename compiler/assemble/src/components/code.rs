@@ -2,7 +2,7 @@
 //!
 //! A local is a variable of the expressions. A component's variable is the one token of its place.
 
-use pnc_net::{Expr, LabelId, Name, Op, PlaceId, Type, VarId};
+use pnc_net::{Expr, LabelId, Name, Op, PlaceId, Timing, Type, VarId};
 use pnc_source::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +69,8 @@ pub enum Action {
         results: Vec<VarId>,
     },
     Assert(Clause),
+    /// With a condition that is true, but faults if the delay has no proper ends.
+    Delay(Timing, Expr),
     Return(Option<Expr>),
     If(Expr, Vec<Statement>, Vec<Statement>),
     Loop(Vec<Statement>),
@@ -113,6 +115,7 @@ impl Statement {
                 Action::Assign(_, expr) => (vec![expr], vec![]),
                 Action::Choose(_, expr) | Action::Return(expr) => (expr.iter().collect(), vec![]),
                 Action::Assert(clause) => (vec![&clause.condition], vec![]),
+                Action::Delay(timing, _) => (timing.exprs().collect(), vec![]),
                 Action::Call { arguments, .. } => (arguments.iter().collect(), vec![]),
                 Action::If(condition, then, otherwise) => (vec![condition], vec![then, otherwise]),
                 Action::Loop(body) | Action::Atomic(body) => (vec![], vec![body]),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use pnc_net::{
     ArcKind, Bag, Definition, Event, Expr, Label, LabelId, Name, Net, NetArc, Op, Origin, PlaceId, Role,
-    Rule, Thread, Transition, TransitionId, Type, VarId, Variable,
+    Rule, Thread, Timing, Transition, TransitionId, Type, VarId, Variable,
 };
 use pnc_source::Span;
 use rustc_hash::FxHashMap;
@@ -19,6 +19,7 @@ pub(super) struct Emitter<'a> {
     net: &'a mut Net,
     assembled: &'a Assembled<'a>,
     broken: PlaceId,
+    is_timed: bool,
     threads: Vec<Thread>,
     calls: Vec<Calls>,
     events: BTreeMap<TransitionId, Vec<Event>>,
@@ -54,9 +55,14 @@ struct Storage<'a> {
 }
 
 impl<'a> Emitter<'a> {
-    pub fn new(net: &'a mut Net, assembled: &'a Assembled<'a>, broken: PlaceId) -> Emitter<'a> {
+    pub fn new(
+        net: &'a mut Net,
+        assembled: &'a Assembled<'a>,
+        broken: PlaceId,
+        is_timed: bool,
+    ) -> Emitter<'a> {
         let (threads, calls, events, senders, receivers) = Default::default();
-        Emitter { net, assembled, broken, threads, calls, events, senders, receivers }
+        Emitter { net, assembled, broken, is_timed, threads, calls, events, senders, receivers }
     }
 
     pub fn thread(&mut self, graph: &Graph, stops: Vec<Stop>) {
@@ -158,7 +164,14 @@ impl<'a> Emitter<'a> {
             arguments: values.iter().map(|value| free_variable_for(&mut rule, value)).collect(),
         };
         let roles = way.calls.iter().map(&mut role).collect();
-        let transition = Transition { origin: graph.origin.clone(), roles, rule, ..Transition::default() };
+        // Only a `delay` takes time, but the environment calls when it likes.
+        let is_idle_caller = graph.label.is_none() && stop.node == graph.start;
+        let timing = match &way.timing {
+            Timing::Free if self.is_timed && !is_idle_caller => Timing::at_once(),
+            stated => stated.clone(),
+        };
+        let transition =
+            Transition { origin: graph.origin.clone(), roles, rule, timing, ..Transition::default() };
         let values = way.meeting.iter().flat_map(|(_, values)| values).cloned().collect();
         let mut piece = Piece { transition, events: way.events.clone(), values };
 
@@ -256,6 +269,7 @@ impl Piece {
         let arguments = self.transition.roles.iter_mut().flat_map(|role| &mut role.arguments);
         let told = self.events.iter_mut().flat_map(|event| event.kind.exprs_mut());
         arguments.chain(told).chain(&mut self.values).for_each(|expr| *expr = map(expr));
+        self.transition.timing.map_exprs(map);
     }
 
     fn map_exprs(&mut self, map: &mut impl FnMut(&Expr) -> Expr) {
@@ -304,7 +318,10 @@ impl Piece {
         ours.rule.arcs.extend(theirs.rule.arcs);
         ours.rule.each.extend(theirs.rule.each);
         ours.roles.extend(theirs.roles);
-        (ours.priority, ours.timing) = (theirs.priority, theirs.timing);
+        ours.priority = theirs.priority;
+        if is_module && theirs.timing != Timing::Free {
+            ours.timing = theirs.timing;
+        }
         // The message arrives before either party goes on.
         let sent = self
             .events

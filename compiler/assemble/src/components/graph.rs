@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use pnc_net::{Breach, Expr, LabelId, Name, Op, Origin, PlaceId, Type, VarId};
+use pnc_net::{Breach, Expr, LabelId, Name, Op, Origin, PlaceId, Timing, Type, VarId};
 use pnc_source::{Span, index_type};
 
 index_type!(pub(super) NodeId);
@@ -60,6 +60,8 @@ pub(super) enum Instruction {
     Branch(Expr),
     Select,
     Guard(Expr),
+    /// A step of its own, which reads these slots.
+    Delay(Timing, Vec<VarId>),
     Check(Expr, Breach, Duty),
     /// A call starts, with its arguments in these slots.
     Enter {
@@ -117,6 +119,7 @@ impl Instruction {
     pub fn reads(&self) -> &[VarId] {
         match self {
             Instruction::Enter { arguments, .. }
+            | Instruction::Delay(_, arguments)
             | Instruction::Meet(Meeting::Send(_) | Meeting::Fire(..), arguments) => arguments,
             Instruction::Return(result) | Instruction::Leave { result, .. } => result.as_slice(),
             _ => self.expr().map_or(&[], Expr::variables),
@@ -145,6 +148,10 @@ impl Graph {
 
     pub fn value_of(&self, id: VarId) -> Expr {
         Expr::variable(id, self.slot(id).ty.clone())
+    }
+
+    pub fn has_delay(&self) -> bool {
+        self.nodes.iter().any(|node| matches!(node.instruction, Instruction::Delay(..)))
     }
 
     /// The first node from here on that does something.

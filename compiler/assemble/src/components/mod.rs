@@ -21,13 +21,14 @@ mod ways;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use pnc_net::{Bag, LabelId, Narration, Net, Origin, PlaceId, Property, Transition, Type};
+use pnc_net::{Bag, LabelId, Narration, Net, Origin, PlaceId, Property, Reading, Transition, Type};
 use pnc_source::Span;
 
 pub use self::code::{
     Action, Arm, Clause, Link, Local, Role, Routine, Statement, Target, read_variable, variable_read,
 };
 use self::emit::Emitter;
+use self::graph::Graph;
 use self::inline::Inliner;
 pub(crate) use self::links::Links;
 use self::observed::Observed;
@@ -64,12 +65,15 @@ pub(crate) fn lower(net: &mut Net, assembled: &Assembled, problems: &mut Problem
         return;
     }
     let graphs = Inliner::threads(assembled, problems);
-    let observed = Observed::in_net(net, assembled, &graphs);
+    let of_modules = net.transitions.iter().chain(assembled.offered.values()).map(|it| it.timing.reading());
+    let reading =
+        Reading::of(of_modules.chain(graphs.iter().any(Graph::has_delay).then_some(Reading::Timed)));
+    let observed = Observed::in_net(net, assembled, &graphs, reading);
     let (first_generated_place, first_generated_label) =
         (PlaceId::at(net.places.len()), LabelId::at(net.labels.len()));
     let waiting = checks::something_waits(net);
     let broken = net.add_place(Origin::top("broken contracts", Span::NONE), Type::Unit, Bag::default());
-    let mut emitter = Emitter::new(net, assembled, broken);
+    let mut emitter = Emitter::new(net, assembled, broken, reading == Reading::Timed);
     for (number, graph) in graphs.iter().enumerate() {
         match ways::explore(graph, &observed.by(number)) {
             Ok(stops) => emitter.thread(graph, stops),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pnc_net::{Expr, LabelId, Net, Op, PlaceId, Temporal};
+use pnc_net::{Expr, LabelId, Net, Op, PlaceId, Reading, Temporal};
 use rustc_hash::FxHashMap;
 
 use super::Assembled;
@@ -26,7 +26,7 @@ pub(super) struct Sight<'a> {
 }
 
 impl Observed {
-    pub fn in_net(net: &Net, assembled: &Assembled, graphs: &[Graph]) -> Observed {
+    pub fn in_net(net: &Net, assembled: &Assembled, graphs: &[Graph], reading: Reading) -> Observed {
         let formulas = || net.properties.iter().chain(&assembled.invariants).map(|it| &it.formula);
         let mut labels = BTreeSet::new();
         for formula in formulas() {
@@ -55,6 +55,7 @@ impl Observed {
         Observed {
             may_merge: labels.is_empty()
                 && !has_priorities
+                && reading == Reading::Untimed
                 && net.properties.iter().all(|it| ignores_stuttering(&it.formula))
                 && assembled.invariants.iter().all(|it| only_demands_progress(&it.formula, true)),
             is_awaited: graphs.iter().map(|graph| !net.fairness.is_empty() && meets(graph)).collect(),

@@ -9,7 +9,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::{Either, Itertools};
-use pnc_net::{Definition, Event, EventKind, Expr, LabelId, Name, Op, VarId, Variable};
+use pnc_net::{Definition, Event, EventKind, Expr, LabelId, Name, Op, Timing, VarId, Variable};
 use pnc_source::{Code, Diagnostic, Span};
 
 use super::graph::{Graph, Instruction, Meeting, Node, NodeId};
@@ -50,6 +50,7 @@ pub(super) struct Way {
     pub calls: Vec<(LabelId, Vec<Expr>)>,
     /// With the values that are passed; what comes in is a free variable.
     pub meeting: Option<(Meeting, Vec<Expr>)>,
+    pub timing: Timing,
     pub leaves_call: bool,
     pub ending: Ending,
     pub marks: Marks,
@@ -287,6 +288,12 @@ impl Walker<'_> {
                     return false;
                 }
                 (node.span != Span::NONE).then_some(EventKind::Tests(guard))
+            }
+            Instruction::Delay(timing, _) => {
+                let mut timing = timing.clone();
+                timing.map_exprs(|end| self.value(way, end));
+                way.timing = timing;
+                Some(EventKind::Waits)
             }
             Instruction::Enter { services, name, arguments } => {
                 let (values, watched) =

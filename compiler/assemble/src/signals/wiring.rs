@@ -166,7 +166,6 @@ fn objection(
         let flaw = match transition.timing {
             Timing::Free if transition.priority == 0 => return None,
             Timing::Free => "has no priority of its own",
-            #[allow(unreachable_patterns)]
             _ => "has no delay, rate or weight of its own",
         };
         let help = "a step takes that of its spontaneous transition";

@@ -257,6 +257,19 @@ impl<'a> Inliner<'a> {
                     next,
                 ));
             }
+            Action::Delay(..) if is_atomic => {
+                let error = Diagnostic::new(Code::Misplaced, span, "an `atomic` block cannot take time");
+                return Err(error.help("move the `delay` out of the block"));
+            }
+            Action::Delay(timing, is_proper) => {
+                let mut timing = timing.clone();
+                timing.map_exprs(|end| self.expr(copy, end));
+                let reads = timing.exprs().flat_map(Expr::variables).copied().collect();
+                let (after, is_proper) = (self.pause(false, next), self.expr(copy, is_proper));
+                let tested = self.add(Instruction::Guard(is_proper), vec![after], Span::NONE, frame);
+                let delay = self.add(Instruction::Delay(timing, reads), vec![tested], span, frame);
+                return Ok(self.pause(false, delay));
+            }
             Action::Return(value) => {
                 let returned =
                     self.add(Instruction::Return(copy.result()), vec![around.after_return], span, frame);

@@ -23,6 +23,8 @@ pub(crate) fn mismatch(fine: &Function, coarse: &Function) -> Option<Diagnostic>
         || !parameters.chain([(&fine.result, &coarse.result)]).all(alike)
     {
         "the two functions differ in more than their grids".into()
+    } else if fine.is_over_cells() || coarse.is_over_cells() {
+        "a function over cells is no sampling, as it covers every point".into()
     } else if [fine, coarse].iter().any(|it| domain(it).size().is_none_or(|rows| rows > MAX_ROWS)) {
         format!("the parameters of both must have finite types, with at most {MAX_ROWS} combinations")
     } else {

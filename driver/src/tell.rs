@@ -283,7 +283,7 @@ impl Teller<'_> {
         });
         let own = transition.parts.first();
         let mut step = Step {
-            transition: own.map_or_else(|| self.net.transition_name(firing.transition), |it| it.name.clone()),
+            transition: self.net.spontaneous_name(firing.transition),
             binding: self.binding(firing, own.map(|own| &**own)),
             forced: forced.collect(),
             source: self.location(transition.origin.span),

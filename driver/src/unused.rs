@@ -1,5 +1,7 @@
 //! The transitions, bindings and arcs that the structure of a net shows to be of no use.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use pnc_core::Control;
 use pnc_ground::{Action, ActionId, CellId, Ground, Unfolding};
@@ -41,7 +43,14 @@ impl<'a> Unused<'a> {
 
     pub fn findings(&self, most_listed: usize, control: &Control) -> Listing {
         let (net, mut items) = (&self.unfolding.net, Vec::new());
-        let ended = net.transition_ids().try_for_each(|transition| {
+        let (steps, others): (Vec<_>, Vec<_>) = net.transition_ids().partition(|&id| net.transition(id).has_signals());
+        // A set that is never forced is no news, but a transition that is in none of the others is.
+        let parts = |id: &TransitionId| &net.transition(*id).parts;
+        let is_alive = |id: &&TransitionId| self.unfolding.actions_of(**id).any(|it| self.alive[it.index()]);
+        let living: HashSet<u32> = steps.iter().filter(is_alive).flat_map(parts).map(|part| part.number).collect();
+        let dead = steps.iter().flat_map(parts).filter(|part| !living.contains(&part.number));
+        items.extend(dead.unique_by(|part| part.number).map(|part| format!("{}: it never fires", part.name)));
+        let ended = others.into_iter().try_for_each(|transition| {
             control.poll()?;
             let actions =
                 self.unfolding.actions_of(transition).filter(|id| self.alive[id.index()]).collect_vec();

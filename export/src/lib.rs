@@ -99,6 +99,10 @@ pub fn export(
         let refusal = job.refuse_net(format_args!("it is a {} net", net.reading().name()));
         return job.finish(Err(refusal.help("export a scenario that reads it `as untimed`")));
     }
+    if net.approximation.is_some() && format != Format::Size {
+        let message = "this net computes with cells, so it may have runs that the continuous law has not";
+        job.warn(net.instances[0].origin.span, message.into());
+    }
     let written = write(&job, format);
     let has_way_out = || net.transitions.iter().any(|it| situations::computes_with_marking(&it.rule));
     if !job.lacks_unfolding() || format == Format::Size || !has_way_out() {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use crate::{Expr, Fault, Fold, Measure, Op, Origin, Temporal, TransitionId, Value, deep};
+use crate::{Expr, Fault, Fold, Function, Measure, Op, Origin, Temporal, TransitionId, Type, Value, deep};
 
 /// A function of values that is worked out elsewhere. It equals only itself.
 pub struct Computation(pub Box<Compute>);
@@ -48,6 +48,14 @@ pub struct Leeway {
     pub is_certain: Expr,
     /// Of a state: some binding is enabled for a part of its cells only.
     pub is_unsettled: Expr,
+}
+
+impl Function {
+    /// Whether it takes or gives cells.
+    pub fn is_over_cells(&self) -> bool {
+        let mut types = self.parameters.iter().map(|(_, ty)| ty).chain([&self.result]);
+        types.any(Type::has_cells) || matches!(self.body.op(), Op::Computed(_))
+    }
 }
 
 impl Expr {

@@ -136,6 +136,19 @@ impl<'a> State<'a> {
             .collect())
     }
 
+    /// Whether a rule has an enabled binding with these values.
+    pub fn allows(&self, rule: &Rule, values: &[(VarId, Value)]) -> Result<bool, Limit> {
+        let mut frame = Frame::default();
+        let is_free = |id| rule.variable(id).is_some_and(Variable::is_free);
+        values.iter().filter(|(id, _)| is_free(*id)).for_each(|(id, value)| frame.set(*id, value.clone()));
+        let mut search = Search { state: self, evaluator: Evaluator::in_state(self) };
+        let found = search.enabled(rule, frame).map_err(|fault| fault.as_limit().expect("only a limit ends a search"))?;
+        let agrees = |variable: &Variable, found: &Option<Value>| {
+            values.iter().all(|(id, value)| *id != variable.id || found.as_ref() == Some(value))
+        };
+        Ok(found.iter().any(|(binding, _)| rule.variables.iter().zip(binding).all(|(it, found)| agrees(it, found))))
+    }
+
     /// Whether a transition of a higher priority is enabled.
     pub fn outranks(&self, transition: TransitionId) -> Result<bool, Limit> {
         let priority = self.net.transition(transition).priority;

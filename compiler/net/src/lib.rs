@@ -37,7 +37,7 @@ pub use net::{
     Role, Transition, TransitionId,
 };
 pub use number::Number;
-pub use participant::{Actor, Duty, Participant};
+pub use participant::{Actor, Duty, Participant, Sender};
 pub use print::Printer;
 pub use rule::{ArcKind, Definition, ForEach, NetArc, Rule, Variable};
 pub use smallvec::SmallVec;

@@ -117,6 +117,11 @@ pub struct Transition {
 }
 
 impl Transition {
+    /// Whether it is one of the steps of a transition that sends signals.
+    pub fn has_signals(&self) -> bool {
+        self.parts.first().is_some_and(|own| own.sender.is_some())
+    }
+
     pub fn plays(&self, label: LabelId) -> bool {
         self.roles.iter().any(|role| role.label == label)
     }
@@ -340,6 +345,12 @@ impl Net {
 
     pub fn label_name(&self, label: LabelId) -> String {
         self.path(&self.label(label).origin)
+    }
+
+    /// A transition's name, without those that it forces.
+    pub fn spontaneous_name(&self, transition: TransitionId) -> String {
+        let own = self.transition(transition).parts.first();
+        own.map_or_else(|| self.transition_name(transition), |own| own.name.clone())
     }
 
     /// A transition's name; a joint one that has none goes by its parts.

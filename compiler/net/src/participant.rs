@@ -1,6 +1,8 @@
 //! Who takes part in a firing, where one transition of the source has become several of the flat net.
 
-use crate::{Firing, Net, Origin, TransitionId, Value, VarId};
+use std::sync::Arc;
+
+use crate::{Firing, Net, Origin, Rule, TransitionId, Value, VarId};
 
 /// A transition that fires as part of a step.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +18,17 @@ pub struct Participant {
     pub key: Vec<VarId>,
     /// If runs are fair to it, whether strongly.
     pub fairness: Option<bool>,
+    /// Only for a spontaneous one that may force others.
+    pub sender: Option<Arc<Sender>>,
+}
+
+/// What the steps of a spontaneous transition have in common.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sender {
+    /// Its own. A binding of it is enabled exactly where one of its steps is, in any reachable marking.
+    pub rule: Rule,
+    /// Whether one binding may have several steps at once.
+    pub leaves_choice: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,7 +53,7 @@ impl Firing {
             let duty = |is_strong| Duty { actor, binding: self.binding.clone(), is_strong };
             return net.fairness_to(transition).map(duty).into_iter().collect();
         }
-        let duty = |part: &std::sync::Arc<Participant>| {
+        let duty = |part: &Arc<Participant>| {
             let is_strong = part.fairness?;
             Some(Duty {
                 actor: Actor::Participant(part.number),

@@ -115,6 +115,13 @@ impl<'a> Builder<'a> {
             let [from, to] = [pair[0], pair[1]].map(|slot| self.place(diagram, instance, slot));
             diagram.join(from, to, Line::Fusion, "");
         }
+        for signal in &module.signals {
+            let target = self.transition(diagram, instance, signal.target.transition);
+            for source in &signal.sources {
+                let source = self.transition(diagram, instance, source.transition);
+                diagram.join(source, target, Line::Signal, if signal.sources.len() > 1 { "all" } else { "" });
+            }
+        }
         for init in &module.inits {
             let place = self.place(diagram, instance, init.place);
             diagram.nodes[place].tokens = init.marking.total();

@@ -60,7 +60,7 @@ impl Game<'_> {
 
     /// The error for a trace with a transition that the model does not have.
     pub fn knows_steps_of(&self, trace: &Trace) -> Result<(), String> {
-        let joints = self.net.transition_ids().map(|id| self.net.transition_name(id));
+        let joints = self.net.transition_ids().map(|id| self.net.spontaneous_name(id));
         let names: FxHashSet<String> =
             joints.chain(self.net.labels.iter().map(|it| self.net.path(&it.origin))).collect();
         let Some(step) = trace.steps.iter().find(|step| !names.contains(&step.transition)) else {

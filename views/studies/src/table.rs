@@ -13,7 +13,8 @@ use crate::continuous::continuous;
 const MOST_ROWS: u64 = 1_000_000;
 const MOST_SAMPLES: u64 = 5_000_000;
 
-/// Those at the top of the file, and those that the first variation of each scenario calls.
+/// Those at the top of the file, and those that the first variation of each scenario calls. One over
+/// cells has no value for each row, so it is left out.
 pub fn functions(db: &Database, file: File, settings: &Settings, loaded: &Loaded) -> Vec<Arc<Function>> {
     let firsts = loaded.subjects.iter().unique_by(|subject| &subject.run.scenario);
     let called = firsts.flat_map(|subject| subject.net(db).functions());
@@ -24,7 +25,7 @@ pub fn functions(db: &Database, file: File, settings: &Settings, loaded: &Loaded
         }
     });
     let all = called.chain(declared).unique_by(|function| function.span);
-    all.sorted_by_key(|function| function.name.clone()).collect()
+    all.filter(|function| !function.is_over_cells()).sorted_by_key(|function| function.name.clone()).collect()
 }
 
 pub(crate) struct Row {

@@ -168,7 +168,7 @@ impl<'db> Elaborator<'db> {
     /// Whether two modules, types or instances are the same, if that is known.
     fn identical(&mut self, entities: [Entity<'db>; 2], span: Span) -> Option<bool> {
         let [one, other] = entities.map(|entity| self.with_defaults(entity, span));
-        if one.kind() != other.kind() && !one.is_unknown() && !other.is_unknown() {
+        if one.kind() != other.kind() && !self.may_be_anything(&one) && !self.may_be_anything(&other) {
             self.error(
                 Code::Mismatch,
                 span,

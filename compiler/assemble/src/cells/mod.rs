@@ -108,7 +108,7 @@ fn mentions_cells(expr: &Expr) -> bool {
     expr.visit(&mut |node| {
         found |= match node.op() {
             Op::Const(_) => false,
-            Op::Call(function) if function.parameters.iter().any(|(_, ty)| ty.has_cells()) => true,
+            Op::Call(function) if function.is_over_cells() => true,
             _ => node.ty().has_cells(),
         }
     });

@@ -84,9 +84,7 @@ impl Scope<'_> {
             }
             Op::Let(_) if expr.arg(0).ty().has_cells() => true,
             Op::Fit(_) if expr.ty().has_cells() => true,
-            Op::Call(it) if it.result.has_cells() || it.parameters.iter().any(|(_, ty)| ty.has_cells()) => {
-                true
-            }
+            Op::Call(function) if function.is_over_cells() => true,
             Op::Fold(..) => {
                 let (loops, body) = expr.loops();
                 let is_plain = |level: &pnc_net::Loop| {

@@ -130,6 +130,11 @@ impl<'a> Amounts<'a> {
         arcs.iter().all(is_possible).then_some(next)
     }
 
+    pub fn holds_at_most_one(&self, place: PlaceId) -> bool {
+        let leader = self.conservation.leaders[place.index()];
+        self.conservation.groups.get(&leader).is_some_and(|(_, tokens)| *tokens <= 1)
+    }
+
     fn range(&self, place: PlaceId) -> (u128, u128) {
         let (own, leader) =
             (self.places.get(&place).unwrap_or(&ANY), self.conservation.leaders[place.index()]);

@@ -73,5 +73,6 @@ pub(crate) fn participant(net: &Net, id: TransitionId, transition: &Transition) 
         key: variables.clone(),
         variables,
         fairness: net.fairness_to(transition),
+        sender: None,
     }
 }

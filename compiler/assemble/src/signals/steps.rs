@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use pnc_net::{
-    ArcKind, Definition, Expr, Net, NetArc, Op, Participant, PlaceId, Role, Rule, Transition, TransitionId,
-    Type, VarId,
+    ArcKind, Definition, Expr, Net, NetArc, Op, Participant, PlaceId, Role, Rule, Sender, Transition, TransitionId,
+    Type, VarId, Variable,
 };
 use pnc_source::{Code, Diagnostic, Span};
 use rustc_hash::FxHashMap;
@@ -76,6 +76,11 @@ impl<'a> Steps<'a> {
         [spontaneous].into_iter().chain(forced).for_each(|id| steps.add_candidate(wiring, id));
         steps.find_rivals();
         let choices = steps.choices(Amounts::new(net, conservation), parts)?;
+        let sender = Sender {
+            rule: net.transition(spontaneous).rule.clone(),
+            leaves_choice: choices.iter().any(|choice| steps.leaves_choice(choice)),
+        };
+        Arc::make_mut(&mut steps.candidates[0].participant).sender = Some(Arc::new(sender));
         choices.iter().map(|choice| steps.transition(choice)).collect()
     }
 
@@ -245,6 +250,35 @@ impl<'a> Steps<'a> {
             .then(|| NetArc::new(ArcKind::Absent, place, Expr::integer(count), token, span))
     }
 
+    /// Whether a forced transition may have several bindings, or keep another out of the step.
+    fn leaves_choice(&self, choice: &Choice) -> bool {
+        let is_single = |arc: &NetArc| arc.binds() && choice.amounts.holds_at_most_one(arc.place);
+        let is_fixed = |rule: &Rule, variable: &Variable| match variable.definition {
+            Definition::Free => rule.arcs.iter().any(|arc| is_single(arc) && arc.token.matched_variables().contains(&variable.id)),
+            Definition::Let(_) => true,
+            Definition::Pick(_) => false,
+        };
+        let is_open = |rule: &Rule| rule.variables.iter().any(|variable| !is_fixed(rule, variable));
+        let constant = |arc: &NetArc| arc.token.value().filter(|_| is_single(arc) && !arc.token.ty().has_cells()).cloned();
+        // Two that need different tokens in a place with one token are never enabled together.
+        let exclude = |one: &Rule, other: &Rule| {
+            let mut pairs = one.arcs.iter().cartesian_product(&other.arcs).filter(|(a, b)| a.place == b.place);
+            pairs.any(|(a, b)| constant(a).zip(constant(b)).is_some_and(|(a, b)| a != b))
+        };
+        let has_rival = |part: &Signalled| {
+            let Candidate { transition: own, has_later_rival, .. } = &self.candidates[part.candidate];
+            let mut later = self.candidates[part.candidate + 1..].iter().map(|it| &it.transition);
+            *has_later_rival && later.any(|other| {
+                let competes = consumed(&own.rule).any(|place| consumed(&other.rule).contains(&place))
+                    || own.roles.iter().any(|role| other.plays(role.label));
+                competes && !exclude(&own.rule, &other.rule)
+            })
+        };
+        choice.joined[1..].iter().any(|part| {
+            is_open(&part.rule) || part.rule.each.iter().any(|each| is_open(&each.body)) || has_rival(part)
+        })
+    }
+
     fn transition(&self, choice: &Choice) -> Result<Transition, Diagnostic> {
         self.check_loops(choice)?;
         let mut rule = Rule::default();
@@ -322,7 +356,7 @@ fn receive(rule: &mut Rule, parameters: &[Expr], deliveries: Vec<Delivery>) {
             let (ty, span) = (parameter.ty().clone(), value.span());
             let value =
                 if value.surely_in(&ty) { value } else { Expr::new(Op::Fit(None), vec![value], ty, span) };
-            let is_open = |it: &pnc_net::Variable| Some(it.id) == parameter.as_variable() && it.is_free();
+            let is_open = |it: &Variable| Some(it.id) == parameter.as_variable() && it.is_free();
             match rule.variables.iter().position(is_open).filter(|_| deliveries.len() == 1) {
                 // A definition spares the search for the one value that fits. Others may need it, so it goes first.
                 Some(position) => {

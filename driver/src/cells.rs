@@ -6,7 +6,9 @@
 use std::sync::Mutex;
 
 use itertools::Itertools;
-use pnc_net::{Approximation, Evaluator, Expr, Firing, Measure, Net, Op, Property, State, Temporal, Trace};
+use pnc_net::{
+    Approximation, Evaluator, Expr, Firing, Measure, Net, Op, Property, State, Temporal, Timing, Trace,
+};
 use pnc_portfolio::{Outcome, Query};
 
 use crate::properties::always;
@@ -118,6 +120,7 @@ fn proviso(net: &Net, approximation: &Approximation, formula: &Expr) -> Option<E
     let needs_whole_runs = !is_about_states(formula, true);
     let matters = |transition: &pnc_net::Transition| {
         transition.priority > lowest
+            || transition.timing != Timing::Free
             || (needs_whole_runs && net.fairness_to(transition).is_some())
             || formula.contains(|op| matches!(op, Op::Enabled(label) if transition.plays(*label)))
     };

@@ -43,11 +43,13 @@ impl<'a> Unused<'a> {
 
     pub fn findings(&self, most_listed: usize, control: &Control) -> Listing {
         let (net, mut items) = (&self.unfolding.net, Vec::new());
-        let (steps, others): (Vec<_>, Vec<_>) = net.transition_ids().partition(|&id| net.transition(id).has_signals());
+        let (steps, others): (Vec<_>, Vec<_>) =
+            net.transition_ids().partition(|&id| net.transition(id).sender().is_some());
         // A set that is never forced is no news, but a transition that is in none of the others is.
         let parts = |id: &TransitionId| &net.transition(*id).parts;
         let is_alive = |id: &&TransitionId| self.unfolding.actions_of(**id).any(|it| self.alive[it.index()]);
-        let living: HashSet<u32> = steps.iter().filter(is_alive).flat_map(parts).map(|part| part.number).collect();
+        let living: HashSet<u32> =
+            steps.iter().filter(is_alive).flat_map(parts).map(|part| part.number).collect();
         let dead = steps.iter().flat_map(parts).filter(|part| !living.contains(&part.number));
         items.extend(dead.unique_by(|part| part.number).map(|part| format!("{}: it never fires", part.name)));
         let ended = others.into_iter().try_for_each(|transition| {

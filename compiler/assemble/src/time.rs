@@ -8,11 +8,29 @@ use pnc_source::{Code, Diagnostic};
 pub(crate) fn meaningless_mixture(net: &Net) -> Option<Diagnostic> {
     let reading = net.reading();
     let objection = |id: TransitionId| {
+        let sender = net.transition(id).sender();
         let (flaw, help) = match (reading, &net.transition(id).timing) {
             (Reading::Timed, timing) if timing.exprs().any(|end| !end.ty().is_integer()) => {
                 ("has a delay that is not a whole number", "count time in a smaller unit")
             }
             (Reading::Untimed | Reading::Timed, _) => return None,
+            _ if net.approximation.is_some() => (
+                "is in a net that computes with cells, whose outcomes have no probability",
+                "use a grid with `step`",
+            ),
+            (_, Timing::Rate(_) | Timing::Weight { .. }) if sender.is_some_and(|it| it.leaves_choice) => (
+                "leaves a choice of what it forces, and that choice has no probability",
+                "pass each target its values, and let no two of them take from one place",
+            ),
+            (Reading::Stochastic, timing)
+                if sender.is_some()
+                    && !matches!(timing, Timing::Free | Timing::Rate(_) | Timing::Weight { .. }) =>
+            {
+                (
+                    "has a delay and sends signals, in a net with chance",
+                    "let it put a token for a transition with a `weight`, which sends them",
+                )
+            }
             (Reading::Stochastic, Timing::Free) => (
                 "does not say when it fires, so its runs have no probability",
                 "give it a `rate`, a `weight` or a fixed `delay`",
@@ -31,7 +49,7 @@ pub(crate) fn meaningless_mixture(net: &Net) -> Option<Diagnostic> {
             ),
             (Reading::Decision, _) => return None,
         };
-        let message = format!("`{}` {flaw}", net.transition_name(id));
+        let message = format!("`{}` {flaw}", net.spontaneous_name(id));
         let error = Diagnostic::new(Code::Timing, net.transition(id).origin.span, message).help(help);
         let cause = net.transitions.iter().find(|other| other.timing.reading() == reading);
         Some(match cause.filter(|_| reading != Reading::Timed) {

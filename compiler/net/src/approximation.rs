@@ -100,8 +100,8 @@ impl Expr {
     /// Whether a number can only fall, or else only rise, when some runs are taken away.
     pub fn is_bound(&self, from_above: bool) -> bool {
         match self.op() {
-            Op::Measure(Measure::Highest) => from_above,
-            Op::Measure(Measure::Lowest) => !from_above,
+            Op::Measure(Measure::Highest | Measure::Latest) => from_above,
+            Op::Measure(Measure::Lowest | Measure::Earliest) => !from_above,
             _ => !self.reads_runs(),
         }
     }

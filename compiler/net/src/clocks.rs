@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use crate::{
-    Binding, Change, Definition, Evaluator, Expr, Firing, Limit, MAX_DELAY, Marking, Net, State, Step,
-    Timing, TransitionId, Unplayable,
+    Change, Definition, Evaluator, Expr, Firing, Limit, MAX_DELAY, Marking, Net, State, Step, Timing,
+    TransitionId, Unplayable, Value, VarId, Variable,
 };
 
 /// What counts the time for one binding. One whose delay changes is another clock.
@@ -14,8 +14,8 @@ use crate::{
 pub struct Clock {
     /// The steps of one spontaneous transition share its clocks, and go by the first of them.
     pub transition: TransitionId,
-    /// Without the values of `let`, and of the transitions that it forces.
-    choice: Binding,
+    /// Without the values of `let`, and without what is forced or comes out of cells.
+    choice: Vec<(VarId, Value)>,
     pub least: i64,
     pub most: Option<i64>,
 }
@@ -23,10 +23,12 @@ pub struct Clock {
 impl Clock {
     pub fn of(state: &State, firing: &Firing) -> Result<Clock, Limit> {
         let (transition, mut frame) = (state.net().transition(firing.transition), firing.frame(state.net()));
-        let own = transition.parts.first().map_or(usize::MAX, |spontaneous| spontaneous.variables.len());
-        let choice = (transition.rule.variables.iter().zip(&firing.binding).take(own))
-            .map(|(it, value)| value.clone().filter(|_| !matches!(it.definition, Definition::Let(_))))
-            .collect();
+        let own = transition.parts.first();
+        let is_chosen = |it: &Variable| {
+            !matches!(it.definition, Definition::Let(_)) && own.is_none_or(|own| own.key.contains(&it.id))
+        };
+        let values = transition.rule.variables.iter().zip(&firing.binding).filter(|(it, _)| is_chosen(it));
+        let choice = values.filter_map(|(it, value)| Some((it.id, value.clone()?))).collect();
         let mut end = |end: &Expr| match Evaluator::in_state(state).value(end, &mut frame) {
             Ok(value) => Ok(value.number().to_i64().filter(|end| (0..=MAX_DELAY).contains(end))),
             Err(fault) => fault.as_limit().map_or(Ok(None), Err),
@@ -46,8 +48,8 @@ impl Clock {
 
     /// Whether its binding is enabled there, whatever its priority.
     pub fn runs_in(&self, state: &State) -> Result<bool, Limit> {
-        let mut steps = state.net().steps_like(self.transition);
-        steps.try_fold(false, |runs, step| Ok(runs || !state.firings_of(step, &self.choice)?.is_empty()))
+        let transition = state.net().transition(self.transition);
+        state.allows(transition.sender().map_or(&transition.rule, |sender| &sender.rule), &self.choice)
     }
 }
 

@@ -142,11 +142,15 @@ impl<'a> State<'a> {
         let is_free = |id| rule.variable(id).is_some_and(Variable::is_free);
         values.iter().filter(|(id, _)| is_free(*id)).for_each(|(id, value)| frame.set(*id, value.clone()));
         let mut search = Search { state: self, evaluator: Evaluator::in_state(self) };
-        let found = search.enabled(rule, frame).map_err(|fault| fault.as_limit().expect("only a limit ends a search"))?;
+        let found = search
+            .enabled(rule, frame)
+            .map_err(|fault| fault.as_limit().expect("only a limit ends a search"))?;
         let agrees = |variable: &Variable, found: &Option<Value>| {
             values.iter().all(|(id, value)| *id != variable.id || found.as_ref() == Some(value))
         };
-        Ok(found.iter().any(|(binding, _)| rule.variables.iter().zip(binding).all(|(it, found)| agrees(it, found))))
+        Ok(found
+            .iter()
+            .any(|(binding, _)| rule.variables.iter().zip(binding).all(|(it, found)| agrees(it, found))))
     }
 
     /// Whether a transition of a higher priority is enabled.

@@ -7,8 +7,8 @@ use pnc_source::{Span, index_type};
 use rustc_hash::FxHashSet;
 
 use crate::{
-    Approximation, Bag, Expr, Marking, Name, Narration, Number, Op, Participant, Rule, Settled, Temporal,
-    Timing, Type, Window,
+    Approximation, Bag, Expr, Marking, Name, Narration, Number, Op, Participant, Rule, Sender, Settled,
+    Temporal, Timing, Type, Window,
 };
 
 index_type!(
@@ -117,9 +117,9 @@ pub struct Transition {
 }
 
 impl Transition {
-    /// Whether it is one of the steps of a transition that sends signals.
-    pub fn has_signals(&self) -> bool {
-        self.parts.first().is_some_and(|own| own.sender.is_some())
+    /// If it is one of the steps of a transition that sends signals.
+    pub fn sender(&self) -> Option<&Sender> {
+        self.parts.first()?.sender.as_deref()
     }
 
     pub fn plays(&self, label: LabelId) -> bool {

@@ -172,7 +172,7 @@ impl<'db> Elaborator<'db> {
             span,
             "a new variable cannot stand in a loop or under a condition that depends on tokens",
         );
-        self.needs_constant(error.help("write one transition for each case, or choose outside: `choose y in if c { [1, 2] } else { [0] };`"));
+        self.needs_constant(error.help("choose outside, as in `choose y in if c { [1, 2] } else { [0] };`, or write one transition for each case"));
     }
 }
 

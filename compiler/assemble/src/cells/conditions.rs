@@ -110,6 +110,12 @@ impl Conditions<'_> {
             _ if !self.scope.is_vague(measure) => return Ok(measure.clone()),
             Op::Measure(Measure::Highest) => true,
             Op::Measure(Measure::Lowest) => false,
+            Op::Measure(time @ (Measure::Earliest | Measure::Latest))
+                if !measure.args()[1..].iter().any(|start| self.scope.is_vague(start)) =>
+            {
+                let goal = self.bound(measure.arg(0), *time == Measure::Earliest)?;
+                return Ok(measure.with(measure.op().clone(), [&[goal], &measure.args()[1..]].concat()));
+            }
             _ => return Err(unsupported(measure)),
         };
         let value = measure.arg(0);

@@ -19,7 +19,7 @@ use pnc_net::{
     Approximation, Bag, Expr, Leeway, Net, Op, Origin, Participant, Property, Rule, Timing, Transition,
     TransitionId, Type,
 };
-use pnc_source::Diagnostic;
+use pnc_source::{Code, Diagnostic, Span};
 
 use self::conditions::Conditions;
 use self::program::Tables;
@@ -34,32 +34,24 @@ pub(crate) fn lower(net: &mut Net, tree: &Tree, problems: &mut Problems) {
     if !problems.found.is_empty() || !has_cells(net) {
         return;
     }
-    // A guard that only may hold would still force a firing, and so take runs away.
-    if let Some(Transition { origin, .. }) = net.transitions.iter().find(|it| it.timing != Timing::Free) {
-        let message = "a net with cells cannot have delays, rates, weights or decisions";
-        let help = "use a grid with `step`, or read the scenario `as untimed`";
-        return problems.report(tree, origin.instance, origin.span, || refusal(origin.span, message, help));
-    }
     // Participants are named by their paths.
     net.instances.clone_from(&tree.instances);
     for place in net.places.iter_mut().filter(|place| place.ty.has_cells()) {
         let tokens = place.initial.iter().map(|(token, count)| (snapped(token, &place.ty), count)).collect();
         match Bag::from_counts(tokens) {
             Ok(initial) => place.initial = initial,
-            Err(limit) => problems.found.push(Diagnostic::new(
-                pnc_source::Code::Limit,
-                place.origin.span,
-                limit.to_string(),
-            )),
+            Err(limit) => {
+                problems.found.push(Diagnostic::new(Code::Limit, place.origin.span, limit.to_string()))
+            }
         }
     }
     let mut report =
         |origin: &Origin, error: Diagnostic| problems.report(tree, origin.instance, error.span, || error);
-    let (mut tables, mut lowered) = (Tables::default(), BTreeMap::new());
+    let (mut tables, mut lowered, mut senders) = (Tables::default(), BTreeMap::new(), BTreeMap::new());
     let first_number =
         net.transitions.iter().flat_map(|it| &it.parts).map(|part| part.number + 1).max().unwrap_or(0);
     for id in net.transition_ids() {
-        match lower_transition(net, &mut tables, id, first_number) {
+        match lower_transition(net, &mut tables, id, first_number, &mut senders) {
             Ok((transition, result)) => {
                 net.transitions[id.index()] = transition;
                 lowered.extend(result.map(|result| (id, result)));
@@ -132,27 +124,92 @@ fn lower_transition(
     tables: &mut Tables,
     id: TransitionId,
     first_number: u32,
+    senders: &mut BTreeMap<u32, Arc<Participant>>,
 ) -> Result<(Transition, Option<Lowered>), Diagnostic> {
     let original = net.transition(id);
-    let (mut transition, mut slots) = (original.clone(), original.rule.slots);
-    let Some(lowered) = rules::lower(net, tables, &mut transition.rule, &mut slots, original.origin.span)?
-    else {
-        return Ok((transition, None));
-    };
-    transition.rule.slots = slots;
-    transition.rule.normalise(&|place| net.place(place).ty.clone());
+    let (mut transition, span) = (original.clone(), original.origin.span);
+    let lowered = lower_rule(net, tables, &mut transition.rule, span)?;
+    let scope = Scope { net, derived: lowered.iter().flat_map(|it| &it.derived).copied().collect() };
+    if let Some(timing) =
+        original.timing.exprs().find(|it| scope.is_vague(it) || scope.with_snapped_patterns(it) != **it)
+    {
+        return Err(refusal(
+            timing.span(),
+            "a delay, a rate or a weight cannot be computed from cells",
+            "write one transition for each case",
+        ));
+    }
+    match transition.parts.first_mut().filter(|own| own.sender.is_some()) {
+        Some(own) => *own = lower_sender(net, tables, original, senders)?,
+        None => check_clock(original, &original.rule, lowered.as_ref())?,
+    }
+    let Some(lowered) = lowered else { return Ok((transition, None)) };
     if transition.parts.is_empty() {
         transition
             .parts
             .push(Arc::new(Participant { number: first_number + id.0, ..participant(net, id, original) }));
     }
-    // Fairness follows a binding, whichever cells come out of it.
+    // Fairness and clocks follow a binding, whichever cells come out of it.
     for part in
         transition.parts.iter_mut().filter(|part| part.key.iter().any(|id| lowered.derived.contains(id)))
     {
         Arc::make_mut(part).key.retain(|id| !lowered.derived.contains(id));
     }
     Ok((transition, Some(lowered)))
+}
+
+fn lower_rule(
+    net: &Net,
+    tables: &mut Tables,
+    rule: &mut Rule,
+    span: Span,
+) -> Result<Option<Lowered>, Diagnostic> {
+    let mut slots = rule.slots;
+    let lowered = rules::lower(net, tables, rule, &mut slots, span)?;
+    rule.slots = slots;
+    rule.normalise(&|place| net.place(place).ty.clone());
+    Ok(lowered)
+}
+
+/// The spontaneous part of a step, which all the steps of that transition share.
+fn lower_sender(
+    net: &Net,
+    tables: &mut Tables,
+    step: &Transition,
+    known: &mut BTreeMap<u32, Arc<Participant>>,
+) -> Result<Arc<Participant>, Diagnostic> {
+    let own = &step.parts[0];
+    if let Some(lowered) = known.get(&own.number) {
+        return Ok(lowered.clone());
+    }
+    let written = own.sender.as_deref().expect("it sends signals");
+    let mut sender = written.clone();
+    check_clock(step, &written.rule, lower_rule(net, tables, &mut sender.rule, own.origin.span)?.as_ref())?;
+    let lowered = Arc::new(Participant { sender: Some(Arc::new(sender)), ..Participant::clone(own) });
+    known.insert(own.number, lowered.clone());
+    Ok(lowered)
+}
+
+/// A clock restarts if its binding is disabled in the midst of another firing. That is no reachable marking,
+/// so nothing would notice that its cells do not settle a guard there.
+fn check_clock(transition: &Transition, written: &Rule, lowered: Option<&Lowered>) -> Result<(), Diagnostic> {
+    let is_zero = |end: &Expr| end.value().is_some_and(|value| value.number().is_zero());
+    let counts_time =
+        matches!(transition.timing, Timing::Delay { .. }) && !transition.timing.exprs().all(is_zero);
+    let defines_by_marking = written.variables.iter().filter_map(|it| it.defined_by()).any(Expr::reads_state);
+    let looks_around = |it: &Lowered| {
+        !it.is_settled.is_true()
+            && (it.is_settled.reads_state() || defines_by_marking || !written.each.is_empty())
+    };
+    if counts_time && lowered.is_some_and(looks_around) {
+        let message = "a transition with a delay can test cells only in the tokens that it takes or reads";
+        return Err(refusal(
+            transition.origin.span,
+            message,
+            "let a transition without a delay make the test, and put a token",
+        ));
+    }
+    Ok(())
 }
 
 /// Gives its doubt. A check must hold throughout each cell, unless only its failure can be proved.

@@ -2,7 +2,7 @@
 //! signals could force, which would otherwise all become transitions.
 
 use itertools::Itertools;
-use pnc_net::{ArcKind, Expr, Net, NetArc, Op, PlaceId, Reading, Type};
+use pnc_net::{ArcKind, Expr, Net, NetArc, Op, PlaceId, Type};
 use rustc_hash::FxHashMap;
 
 /// Groups of places whose tokens together never change in number: a variable, or a state machine.
@@ -63,10 +63,6 @@ impl Conservation {
                     groups.remove(&leader);
                 }
             }
-        }
-        // A clock also asks for its steps in the midst of a firing, when some tokens are missing.
-        if net.reading() != Reading::Untimed {
-            groups.clear();
         }
         Conservation { leaders, groups }
     }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use pnc_net::{
-    ArcKind, Definition, Expr, Net, NetArc, Op, Participant, PlaceId, Role, Rule, Sender, Transition, TransitionId,
-    Type, VarId, Variable,
+    ArcKind, Definition, Expr, Net, NetArc, Op, Participant, PlaceId, Role, Rule, Sender, Transition,
+    TransitionId, Type, VarId, Variable,
 };
 use pnc_source::{Code, Diagnostic, Span};
 use rustc_hash::FxHashMap;
@@ -254,25 +254,32 @@ impl<'a> Steps<'a> {
     fn leaves_choice(&self, choice: &Choice) -> bool {
         let is_single = |arc: &NetArc| arc.binds() && choice.amounts.holds_at_most_one(arc.place);
         let is_fixed = |rule: &Rule, variable: &Variable| match variable.definition {
-            Definition::Free => rule.arcs.iter().any(|arc| is_single(arc) && arc.token.matched_variables().contains(&variable.id)),
+            Definition::Free => rule
+                .arcs
+                .iter()
+                .any(|arc| is_single(arc) && arc.token.matched_variables().contains(&variable.id)),
             Definition::Let(_) => true,
             Definition::Pick(_) => false,
         };
         let is_open = |rule: &Rule| rule.variables.iter().any(|variable| !is_fixed(rule, variable));
-        let constant = |arc: &NetArc| arc.token.value().filter(|_| is_single(arc) && !arc.token.ty().has_cells()).cloned();
+        let constant = |arc: &NetArc| {
+            arc.token.value().filter(|_| is_single(arc) && !arc.token.ty().has_cells()).cloned()
+        };
         // Two that need different tokens in a place with one token are never enabled together.
         let exclude = |one: &Rule, other: &Rule| {
-            let mut pairs = one.arcs.iter().cartesian_product(&other.arcs).filter(|(a, b)| a.place == b.place);
+            let mut pairs =
+                one.arcs.iter().cartesian_product(&other.arcs).filter(|(a, b)| a.place == b.place);
             pairs.any(|(a, b)| constant(a).zip(constant(b)).is_some_and(|(a, b)| a != b))
         };
         let has_rival = |part: &Signalled| {
             let Candidate { transition: own, has_later_rival, .. } = &self.candidates[part.candidate];
             let mut later = self.candidates[part.candidate + 1..].iter().map(|it| &it.transition);
-            *has_later_rival && later.any(|other| {
-                let competes = consumed(&own.rule).any(|place| consumed(&other.rule).contains(&place))
-                    || own.roles.iter().any(|role| other.plays(role.label));
-                competes && !exclude(&own.rule, &other.rule)
-            })
+            *has_later_rival
+                && later.any(|other| {
+                    let competes = consumed(&own.rule).any(|place| consumed(&other.rule).contains(&place))
+                        || own.roles.iter().any(|role| other.plays(role.label));
+                    competes && !exclude(&own.rule, &other.rule)
+                })
         };
         choice.joined[1..].iter().any(|part| {
             is_open(&part.rule) || part.rule.each.iter().any(|each| is_open(&each.body)) || has_rival(part)

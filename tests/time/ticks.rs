@@ -119,6 +119,10 @@ impl<'a> Ticks<'a> {
         let mut times = BTreeSet::new();
         let event = |times: &mut BTreeSet<usize>, waited: Option<usize>, at, firing: Option<&Firing>| {
             let happens = |it: &Expr| it.reads_runs() == firing.is_some() && self.holds(it, at, firing);
+            if goal.reads_runs() && cause == Some(goal) && happens(goal) {
+                times.extend(waited);
+                return Some(0);
+            }
             let waited = waited.or(cause.is_some_and(happens).then_some(0));
             if happens(goal) {
                 times.extend(waited)

@@ -285,8 +285,10 @@ impl<'a> Solver<'a> {
         let (components, all) = (automaton.components(), self.reached.all);
         let (everywhere, mut accepted) = (vec![all; components.len()], vec![EMPTY; components.len()]);
         let (mut links, mut cycling) = (Vec::new(), accepted.clone());
-        let all_leave_at_once = only_initially && automaton.edges.iter().flatten().all(|edge| edge.target != 0);
-        let start = if all_leave_at_once { self.reached.shop.only(&self.reached.ground.initial) } else { all };
+        let all_leave_at_once =
+            only_initially && automaton.edges.iter().flatten().all(|edge| edge.target != 0);
+        let start =
+            if all_leave_at_once { self.reached.shop.only(&self.reached.ground.initial) } else { all };
         for (component, is_accepting) in (0..).zip(automaton.accepting(&components)) {
             let states = components.iter().positions(|own| *own == component).collect_vec();
             if let Some(sink) = automaton.sink.filter(|sink| states == [*sink as usize]) {

@@ -32,7 +32,7 @@ pub fn decide(net: &Net, board: &Board, control: &Control) -> Result<(), Stop> {
     let markings = &mut Markings::new(net)?;
     let progress = survey::survey(markings, task)?;
     let progress = || {
-        let reason = "time can stop, so some runs cannot go on; `time_passes` shows where";
+        let reason = "time can stop (see `time_passes`), as was found";
         progress.as_ref().ok_or_else(|| Stop::beyond(reason))
     };
     let goals: Vec<GoalId> = board.open_goals().map(|(goal, _)| goal).collect();

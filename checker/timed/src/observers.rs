@@ -171,6 +171,11 @@ fn next_awaited(
 }
 
 impl Wait {
+    /// Whether it goes from one firing to the next of its kind.
+    pub fn is_gap(&self) -> bool {
+        self.goal.reads_runs() && self.cause.as_ref() == Some(&self.goal)
+    }
+
     pub fn at_start(&self, markings: &mut Markings) -> Result<Vec<Watch>, Stop> {
         let passage = Passage { from: MarkingId(0), offer: None, to: MarkingId(0) };
         self.watches(markings, self.cause.is_none().then_some(0), passage)
@@ -193,6 +198,12 @@ impl Wait {
                 };
                 truth.ok_or_else(|| Stop::beyond("a condition in it has no value in a reachable state"))
             };
+            if self.is_gap() {
+                if happens(&self.goal)? {
+                    watches.extend(clock.replace(0).map(|clock| Watch::of(Phase::Over, Some(clock))));
+                }
+                continue;
+            }
             if clock.is_none() && self.cause.as_ref().map_or(Ok(false), &mut happens)? {
                 clock = Some(0);
             }

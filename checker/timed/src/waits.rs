@@ -18,10 +18,10 @@ use crate::zone::Zone;
 const LONGEST: i64 = 1 << 60;
 
 /// That a run meets the cause, and then never the goal.
-fn in_vain(Wait { cause, goal }: &Wait) -> Expr {
+fn in_vain(wait @ Wait { cause, goal }: &Wait) -> Expr {
     let never = Expr::temporal(Temporal::Always, [goal.negated()]);
     let Some(cause) = cause else { return never };
-    let comes_later = cause.reads_runs() && !goal.reads_runs();
+    let comes_later = wait.is_gap() || (cause.reads_runs() && !goal.reads_runs());
     let never = if comes_later { Expr::temporal(Temporal::Next, [never]) } else { never };
     Expr::temporal(Temporal::Eventually, [Expr::logic(Op::And, [cause.clone(), never])])
 }

@@ -3,7 +3,7 @@
 //! The engines are fair to each binding of each transition. A thread that polls a changing variable has
 //! no one binding that stays enabled, so its fairness becomes a premise of the formulas instead.
 
-use pnc_net::{Expr, Fairness, Fold, Net, Op, Temporal, Type};
+use pnc_net::{Expr, Fairness, Fold, Net, Op, Reading, Temporal, Type};
 
 use super::checks::can_only_fault;
 use super::emit::Calls;
@@ -26,8 +26,11 @@ fn demand(net: &Net, calls: &[Calls], Fairness { label, strong }: Fairness) -> E
     let fires = Expr::logic(Op::Fires(label), []);
     let may_fault = calls.iter().any(|it| it.fallible == Some(label));
     let faults = may_fault.then(|| can_only_fault(net, label));
-    let excused =
-        Expr::logic(Op::Or, [Expr::logic(Op::Enabled(label), []).negated()].into_iter().chain(faults));
+    let excused = match net.reading() {
+        // A step that is enabled may never get the time to fire.
+        Reading::Timed => Expr::temporal(Temporal::Some, [fires.clone()]).negated(),
+        _ => Expr::logic(Op::Or, [Expr::logic(Op::Enabled(label), []).negated()].into_iter().chain(faults)),
+    };
     match strong {
         true => Expr::logic(Op::Or, [nest(Temporal::Eventually, Temporal::Always, excused), again(fires)]),
         false => again(Expr::logic(Op::Or, [excused, fires])),

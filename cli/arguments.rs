@@ -47,6 +47,8 @@ pub enum Command {
     Tables(crate::views::tables::Tables),
     /// Find the values of one or two `param`s at which verdicts change
     Search(crate::views::search::Search),
+    /// Show the decisions that attain a measure, or write them as a table
+    Strategy(crate::exchange::Strategy),
     /// Write the assembled net and its checks in the format of another tool
     Build(crate::exchange::Build),
     /// Turn a PNML net into PNS
@@ -141,6 +143,9 @@ pub struct Verify {
     /// Decide this formula instead of the file's own checks
     #[arg(long = "check", value_name = "FORMULA")]
     pub checks: Vec<String>,
+    /// Let the controller follow the best strategy for this measure
+    #[arg(long, value_name = "MEASURE")]
+    pub strategy: Option<String>,
     /// Make every trace as short as it can be
     #[arg(long)]
     pub shortest: bool,

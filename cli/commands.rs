@@ -19,6 +19,7 @@ pub fn run(command: Command) -> io::Result<u8> {
             let request = Request {
                 only: verify.only,
                 checks: verify.checks,
+                strategy: verify.strategy,
                 resample: verify.resample,
                 verifier: Some(verify.search.engine),
                 ..verify.inputs.request(true)
@@ -74,6 +75,7 @@ pub fn run(command: Command) -> io::Result<u8> {
         Command::Replay(replay) => views::replay::run(replay),
         Command::Tables(tables) => views::tables::run(tables),
         Command::Search(search) => views::search::run(search),
+        Command::Strategy(strategy) => crate::exchange::strategy(strategy),
         Command::Build(build) => crate::exchange::build(build),
         Command::Import(import) => crate::exchange::import(import),
         Command::Mcc(mcc) => contest(mcc),

@@ -1,4 +1,4 @@
-//! `pnc build` and `pnc import`.
+//! `pnc build`, `pnc import` and `pnc strategy`.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -56,6 +56,24 @@ pub struct Import {
     output: Option<PathBuf>,
 }
 
+#[derive(Args)]
+pub struct Strategy {
+    #[command(flatten)]
+    inputs: Inputs,
+    /// The measure to attain
+    #[arg(long = "for", value_name = "MEASURE")]
+    measure: String,
+    /// Write a row for each reachable marking with a decision, for a controller to look up
+    #[arg(long)]
+    csv: bool,
+    /// Write to this file [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Give up after this long, as in 90, 1.5 or "10min"
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    time_limit: Option<Duration>,
+}
+
 fn targets() -> impl TypedValueParser<Value = Target> {
     let described =
         Target::ALL.map(Target::description).map(|(name, what)| PossibleValue::new(name).help(what));
@@ -75,6 +93,14 @@ pub fn build(build: Build) -> io::Result<u8> {
 pub fn import(Import { net, formulas, output }: Import) -> io::Result<u8> {
     let request = Request { files: [vec![net], formulas].concat(), ..Request::default() };
     convert(request, Limits::default(), output.as_deref(), |db, loaded, _| pnc_driver::import(db, loaded))
+}
+
+pub fn strategy(Strategy { inputs, measure, csv, output, time_limit }: Strategy) -> io::Result<u8> {
+    let request = Request { only: vec![measure.clone()], ..inputs.request(true) };
+    let limits = Limits { time: time_limit, ..Limits::default() };
+    convert(request, limits, output.as_deref(), move |db, loaded, resources| {
+        pnc_driver::strategy(db, loaded, &measure, csv, resources)
+    })
 }
 
 pub fn convert(

@@ -54,7 +54,7 @@ pub fn cell(outcome: &Outcome) -> Cell {
         Some(Verdict::Holds) => (GOOD, "holds".into()),
         Some(Verdict::Fails) => (BAD, "FAILS".into()),
         Some(Verdict::Unknown) => (DOUBTFUL, "unknown".into()),
-        None => plain(outcome.value.clone().unwrap_or_default()),
+        None => plain(outcome.shown_value().unwrap_or_default()),
     }
 }
 
@@ -65,7 +65,10 @@ fn list(run: &Run) -> String {
         } else {
             format!("{}, {:.2} s", outcome.engine, outcome.seconds)
         };
-        vec![plain(title(outcome)), cell(outcome), (FAINT, outcome.reason.clone().unwrap_or(method))]
+        let error = outcome.bounds.iter().filter(|it| it.confidence.is_none()).filter_map(|it| it.margin());
+        let figures = outcome.figures.iter().map(|(text, it)| format!("`{text}` is {}", it.shown()));
+        let remarks = error.chain(figures).chain([outcome.reason.clone().unwrap_or(method)]).join("; ");
+        vec![plain(title(outcome)), cell(outcome), (FAINT, remarks)]
     };
     table(&run.results.iter().chain(&not_begun(run)).map(row).collect_vec())
 }
@@ -184,7 +187,7 @@ pub fn lines(report: &Report) -> String {
             Some(Verdict::Unknown) => {
                 ("warning", format!("is unknown: {}", outcome.reason.as_deref().unwrap_or_default()))
             }
-            None => ("note", format!("is {}", outcome.value.as_deref().unwrap_or_default())),
+            None => ("note", format!("is {}", outcome.shown_value().unwrap_or_default())),
         };
         short_line(run, outcome.source.as_ref(), severity, &format!("{} {finding}", title(outcome)))
     };

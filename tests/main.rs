@@ -2,6 +2,7 @@
 
 mod automata;
 mod cells;
+mod chance;
 mod cli;
 mod components;
 mod crowds;

@@ -188,7 +188,16 @@ impl Campaign {
         options: Options,
         control: &Control,
     ) -> Vec<(usize, Stop)> {
-        let net = loaded.subjects[subject].net_to_check(db);
+        let mut net = loaded.subjects[subject].net_to_check(db);
+        if let Some(measure) = &loaded.request.strategy {
+            match crate::strategy::imposed(&net, measure, control) {
+                Ok(closed_loop) => net = closed_loop,
+                Err(stop) => {
+                    self.report().runs[subject].reason = Some(stop.to_string());
+                    return Vec::new();
+                }
+            }
+        }
         if let Job::Inspect(most_listed) = job {
             let found = crate::inspect::inspect(&net, most_listed, control);
             let run = &mut self.report().runs[subject];

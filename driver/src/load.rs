@@ -28,6 +28,8 @@ pub struct Request {
     pub checks: Vec<String>,
     /// The names of the only properties to decide.
     pub only: Vec<String>,
+    /// The measure whose best strategy the controller follows.
+    pub strategy: Option<String>,
     /// Whether it is an error if there is nothing to run.
     pub needs_scenario: bool,
     /// How many variations are compiled side by side. By default, one for each core.

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use pnc_core::Stop;
+use pnc_portfolio::Figure;
 use pnc_source::{Diagnostic, Sources, Span};
 use serde::{Deserialize, Serialize};
 
@@ -149,6 +150,12 @@ pub struct Outcome {
     pub verdict: Option<Verdict>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
+    /// Those of a value that is a figure of chance.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bounds: Option<Bounds>,
+    /// The figures of chance that a check compares, by their text.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub figures: IndexMap<String, Bounds>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub engine: String,
     pub seconds: f64,
@@ -173,6 +180,17 @@ pub struct Outcome {
     pub explanation: Option<Explanation>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+}
+
+/// The true value lies between the two ends.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bounds {
+    pub value: String,
+    pub low: String,
+    pub high: String,
+    /// For an estimate, how likely that is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<f64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -333,6 +351,11 @@ impl Problem {
 }
 
 impl Outcome {
+    /// A measure's value, for a person.
+    pub fn shown_value(&self) -> Option<String> {
+        self.bounds.as_ref().map(Bounds::shown).or(self.value.clone())
+    }
+
     /// That of the interpreter's search for something wrong.
     pub(crate) fn of_search(name: &str, found: Result<Option<Explanation>, Stop>) -> Outcome {
         let (verdict, explanation, reason) = match found {
@@ -348,6 +371,33 @@ impl Outcome {
             reason,
             ..Outcome::default()
         }
+    }
+}
+
+impl Bounds {
+    pub(crate) fn of(figure: &Figure, confidence: Option<f64>) -> Bounds {
+        let [low, high] = figure.decimal_ends();
+        Bounds { value: figure.to_string(), low, high, confidence }
+    }
+
+    /// How far the value may be off, rounded up. None if it is exact.
+    pub fn margin(&self) -> Option<String> {
+        let confidence = self.confidence.map(|it| format!(" ({}% confidence)", (100.0 * it).round()));
+        (self.error() > 0.0)
+            .then(|| format!("± {:.1e}{}", self.error() * 1.05, confidence.unwrap_or_default()))
+    }
+
+    /// The value. An estimate is never shown without its margin.
+    pub fn shown(&self) -> String {
+        self.confidence
+            .and(self.margin())
+            .map_or(self.value.clone(), |margin| format!("{} {margin}", self.value))
+    }
+
+    fn error(&self) -> f64 {
+        let [value, low, high] =
+            [&self.value, &self.low, &self.high].map(|it| it.parse().unwrap_or(f64::NAN));
+        if low == high && value == low { 0.0 } else { f64::max(value - low, high - value) }
     }
 }
 

@@ -67,10 +67,18 @@ impl Teller<'_> {
             Verdict::Value(Some(number)) => {
                 (None, Some(property.formula.ty().show(&number.clone().into())), None)
             }
+            Verdict::Figure(figure) => (None, Some(figure.to_string()), None),
             Verdict::Value(None) => (None, Some("none".into()), None),
             Verdict::Unbounded(_) => (None, Some("inf".into()), None),
             other => (told.verdict, None, self.reason(other)),
         };
+        let bounds = |figure| report::Bounds::of(figure, outcome.figures.confidence);
+        match &outcome.verdict {
+            Verdict::Figure(figure) => told.bounds = Some(bounds(figure)),
+            _ => told
+                .figures
+                .extend(outcome.figures.parts.iter().map(|(part, it)| (self.text(part), bounds(it)))),
+        }
         told.internal_error = matches!(outcome.verdict, Verdict::Broken(_));
         if let Some(evidence) = &outcome.evidence {
             (told.trace, told.explanation) = self.evidence(property, evidence, &outcome.verdict);

@@ -42,6 +42,7 @@ pub fn write(job: &Job) -> Vec<File> {
         let kind = match transition.timing {
             Timing::Free => return joined(own, writer.rule(&transition.rule)),
             Timing::Delay { .. } => "delay",
+            Timing::Drawn(distribution, ..) => distribution.spelling().0,
             Timing::Rate(_) => "rate",
             Timing::Weight { .. } => "weight",
             Timing::Decision => "decision",
@@ -296,6 +297,9 @@ impl Writer {
                 (name, json!({ "within": ends }))
             }
             Op::Math(function) => plain(function.name()),
+            Op::Measure(Measure::Chance(chance)) => {
+                (chance.spelling().0, json!({ "with": chance.spelling().1 }))
+            }
             Op::Measure(Measure::Highest) => plain("highest"),
             Op::Measure(Measure::Lowest) => plain("lowest"),
             Op::Measure(Measure::Earliest) => plain("earliest"),

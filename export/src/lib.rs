@@ -13,6 +13,7 @@ mod names;
 mod plain;
 mod pnml;
 mod pns;
+mod prism;
 mod promela;
 mod situations;
 mod symmetric;
@@ -41,14 +42,15 @@ pub enum Format {
     Lola,
     GreatSpn,
     Promela,
+    Prism,
     Json,
     Size,
 }
 
 impl Format {
-    pub const ALL: [Format; 9] = {
+    pub const ALL: [Format; 10] = {
         use Format::*;
-        [Pnml, UnfoldedPnml, InhibitorPnml, Tina, Lola, GreatSpn, Promela, Json, Size]
+        [Pnml, UnfoldedPnml, InhibitorPnml, Tina, Lola, GreatSpn, Promela, Prism, Json, Size]
     };
 
     /// Its name on the command line, and what it is.
@@ -63,6 +65,7 @@ impl Format {
             Format::Lola => ("lola", "LoLA's net, with a formula file for each check"),
             Format::GreatSpn => ("greatspn", "GreatSPN's .net and .def, with a .ctl file"),
             Format::Promela => ("promela", "A model for Spin, with a claim for each check"),
+            Format::Prism => ("prism", "A net with chance for PRISM and Storm, with a .props file"),
             Format::Json => ("json", "The whole coloured net, for other programs"),
             Format::Size => ("size", "Only how many places and transitions the unfolded net has"),
         }
@@ -95,7 +98,7 @@ pub fn export(
     control: &Control,
 ) -> (Vec<File>, Vec<Diagnostic>) {
     let job = Job::new(net, properties, format, control);
-    if net.reading() != Reading::Untimed && !matches!(format, Format::Json | Format::Size) {
+    if net.reading() != Reading::Untimed && !matches!(format, Format::Prism | Format::Json | Format::Size) {
         let refusal = job.refuse_net(format_args!("it is a {} net", net.reading().name()));
         return job.finish(Err(refusal.help("export a scenario that reads it `as untimed`")));
     }
@@ -105,7 +108,7 @@ pub fn export(
     }
     let written = write(&job, format);
     let has_way_out = || net.transitions.iter().any(|it| situations::computes_with_marking(&it.rule));
-    if !job.lacks_unfolding() || format == Format::Size || !has_way_out() {
+    if !job.lacks_unfolding() || matches!(format, Format::Size | Format::Prism) || !has_way_out() {
         return job.finish(written);
     }
     job.finish(situations::spell_out(&job).and_then(|spelt_out| write(&job.about(&spelt_out), format)))
@@ -120,6 +123,7 @@ fn write(job: &Job, format: Format) -> Result<Vec<File>> {
         Format::Lola => lola::write(job),
         Format::GreatSpn => greatspn::write(job),
         Format::Promela => promela::write(job),
+        Format::Prism => prism::write(job),
         Format::Json => Ok(json::write(job)),
         Format::Size => job.unfold(job.net).map(|Unfolding { ground, .. }| {
             let (places, transitions) =

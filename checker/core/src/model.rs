@@ -151,6 +151,11 @@ pub trait Expander: Send {
         &[]
     }
 
+    /// How many firings each of them stands for, if the model was built to count them.
+    fn ways(&self) -> &[u64] {
+        &[]
+    }
+
     fn clear(&mut self);
 
     /// A probe's reading in the state that was expanded last.

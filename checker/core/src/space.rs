@@ -56,6 +56,14 @@ impl Numbered {
         Ok(id)
     }
 
+    /// Has a model make room for the successors of `culprit`, and repacks the states.
+    pub fn widen(&mut self, model: &mut dyn Model, culprit: &[u64], control: &Control) -> Result<(), Stop> {
+        let stored =
+            |visit: &mut dyn FnMut(&[u64])| (0..self.count).for_each(|id| visit(&self.store.state(id)));
+        let recoder = model.widen(culprit, &stored, self.count(), control)?;
+        self.recode(model.words(), &recoder, control)
+    }
+
     pub fn recode(&mut self, words: usize, recoder: &crate::Recoder, control: &Control) -> Result<(), Stop> {
         self.store.recode(words, recoder, std::slice::from_ref(&(0..self.count)), control)
     }
@@ -133,11 +141,7 @@ impl Space {
                 Ok(_) => return Ok(()),
                 Err(Halt::Stop(stop)) => return Err(stop),
                 Err(Halt::Outgrown) => {
-                    let (store, count) = (&self.states.store, self.states.count);
-                    let stored =
-                        |visit: &mut dyn FnMut(&[u64])| (0..count).for_each(|id| visit(&store.state(id)));
-                    let recoder = self.model.widen(&self.buffer, &stored, count as usize, &self.control)?;
-                    self.states.recode(self.model.words(), &recoder, &self.control)?;
+                    self.states.widen(&mut *self.model, &self.buffer, &self.control)?;
                     self.expander = self.model.expander();
                 }
             }

@@ -11,7 +11,7 @@ use pnc_net::{Expr, Marking, Net, Number, Op, Reading, State, Trace, Unplayable,
 
 use crate::split::{Splitter, Tree};
 use crate::symmetric::{LazySymmetries, for_representatives};
-use crate::{Evidence, Options, Outcome, Query, Verdict};
+use crate::{Evidence, Figures, Options, Outcome, Query, Verdict};
 
 struct Item {
     tree: Result<Tree, Stop>,
@@ -45,8 +45,8 @@ impl<'a> Agenda<'a> {
     ) -> (Self, IndexMap<Question, Need>) {
         let (started, mut splitter) =
             (Instant::now(), Splitter { net, questions: Default::default(), need: Need::Required });
-        // The symmetries are those of the arcs and guards, which a delay or a rate may break.
-        let is_untimed = net.reading() == Reading::Untimed;
+        // The symmetries are those of the arcs and guards, which a delay may break.
+        let is_untimed = net.reading() != Reading::Timed;
         let represented = |check: &Expr| {
             if is_untimed { for_representatives(check, symmetries, options.engine) } else { check.clone() }
         };
@@ -112,7 +112,13 @@ impl<'a> Agenda<'a> {
                     Verdict::Unknown { stop, states: control.states(), growing: board.growing().clone() };
                 (self.report)(
                     number,
-                    Outcome { verdict, engine: "", time: self.started.elapsed(), evidence: None },
+                    Outcome {
+                        verdict,
+                        engine: "",
+                        time: self.started.elapsed(),
+                        evidence: None,
+                        figures: Figures::default(),
+                    },
                 );
             }
         }
@@ -150,7 +156,10 @@ impl<'a> Agenda<'a> {
                 (Verdict::Broken(format!("the trace from the {engine} engine is wrong: {problem}")), None)
             }
         };
-        (self.report)(number, Outcome { verdict, engine, time: self.started.elapsed(), evidence });
+        (self.report)(
+            number,
+            Outcome { verdict, engine, time: self.started.elapsed(), evidence, figures: Figures::default() },
+        );
     }
 
     fn decided<'t>(&self, board: &Board, tree: &'t Tree) -> Option<Decided<'t>> {

@@ -28,12 +28,14 @@ pub enum Engine {
     Structural,
     /// Only what works on the skeleton and the coloured net, at any size.
     Coloured,
+    /// Estimates the figures of chance from random runs.
+    Simulation,
     /// Summaries of the modules, which are made before there is a net.
     Modular,
 }
 
 impl Engine {
-    const NAMED: [(&str, Engine); 9] = [
+    const NAMED: [(&str, Engine); 10] = [
         ("auto", Engine::Auto),
         ("explicit", Engine::Explicit),
         ("symmetric", Engine::Symmetric),
@@ -42,6 +44,7 @@ impl Engine {
         ("counters", Engine::Counters),
         ("structural", Engine::Structural),
         ("coloured", Engine::Coloured),
+        ("simulation", Engine::Simulation),
         ("modular", Engine::Modular),
     ];
 

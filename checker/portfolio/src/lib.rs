@@ -4,6 +4,7 @@
 mod agenda;
 mod audit;
 mod case;
+mod chance;
 mod coloured;
 mod counters;
 mod diving;
@@ -22,12 +23,14 @@ mod unfolded;
 
 use std::sync::Arc;
 
+use itertools::{Either, Itertools};
 use pnc_core::{Board, Control, Stop};
 use pnc_net::{Expr, Net, Reading};
 use pnc_symmetry::Symmetries;
 
 pub use engines::Engine;
-pub use outcome::{Evidence, Outcome, Verdict};
+pub use outcome::{Evidence, Figures, Outcome, Verdict};
+pub use pnc_chance::Figure;
 pub use pnc_core::STACK_BYTES;
 
 use crate::agenda::Agenda;
@@ -64,17 +67,50 @@ pub fn decide(
     control: &Control,
     report: &(dyn Fn(usize, Outcome) + Sync),
 ) {
+    let reading = net.reading();
+    let (of_chance, others): (Vec<_>, Vec<_>) =
+        queries.iter().enumerate().partition_map(|(number, query)| {
+            chance::formula_of(query, reading).map_or(Either::Right(number), |it| Either::Left((number, it)))
+        });
+    let plain = others.iter().map(|&number| queries[number].clone()).collect_vec();
+    let for_plain = Options {
+        engine: if options.engine == Engine::Simulation { Engine::Auto } else { options.engine },
+        ..options
+    };
+    // Neither kind may use up the time of the other.
+    let share = control
+        .resources()
+        .time_left()
+        .filter(|_| !of_chance.is_empty())
+        .map(|left| control.for_at_most(left / 2));
+    on_a_board(net, &plain, for_plain, share.as_ref().unwrap_or(control), &|position, it| {
+        report(others[position], it)
+    });
+    chance::decide(net, &of_chance, options, control, report);
+}
+
+fn on_a_board(
+    net: &Arc<Net>,
+    queries: &[Query],
+    options: Options,
+    control: &Control,
+    report: &(dyn Fn(usize, Outcome) + Sync),
+) {
     let symmetries = LazySymmetries::new(Box::new(|| Symmetries::of(net, options.few_twins)));
     let (agenda, questions) = Agenda::new(net, &symmetries, queries, options, report);
     let mut board = Board::new(questions, |board, goal| agenda.hear(board, goal));
     (board.wants_witnesses, board.wants_shortest, board.seed) =
         (options.traces, options.shortest, options.seed);
     agenda.start(&board);
-    // Each reading has engines of its own. The others would ignore when transitions fire.
     let stop = match net.reading() {
-        Reading::Untimed => engines::run(net, &symmetries, &board, options, control).err(),
+        Reading::Stochastic if net.has_delays() => Some(Stop::beyond(
+            "in a stochastic net with delays, only figures are estimated; check a scenario that reads it `as untimed`",
+        )),
+        // Whatever is enabled has a chance, and the priorities and guards say what is.
+        Reading::Untimed | Reading::Stochastic | Reading::Decision => {
+            engines::run(net, &symmetries, &board, options, control).err()
+        }
         Reading::Timed => pnc_timed::decide(net, &board, control).err(),
-        Reading::Stochastic | Reading::Decision => Some(Stop::beyond("no engine decides nets with chance")),
     };
     agenda.close(&board, stop, control);
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use pnc_chance::Figure;
 use pnc_core::Stop;
 use pnc_net::{Expr, Number, PlaceId, Trace};
 
@@ -10,6 +11,8 @@ pub enum Verdict {
     Truth(bool),
     /// None if no reachable state has a value.
     Value(Option<Number>),
+    /// A figure of chance.
+    Figure(Figure),
     Counts {
         states: Number,
         firings: Option<Number>,
@@ -44,4 +47,13 @@ pub struct Outcome {
     pub engine: &'static str,
     pub time: Duration,
     pub evidence: Option<Evidence>,
+    pub figures: Figures,
+}
+
+/// The figures of chance that a verdict rests on.
+#[derive(Clone, Debug, Default)]
+pub struct Figures {
+    pub parts: Vec<(Expr, Figure)>,
+    /// None if their bounds are proved.
+    pub confidence: Option<f64>,
 }

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use crate::Quotient;
 use crate::canon::{Action, Canon, Trouble};
 use crate::motifs::Motifs;
-use crate::points::Twins;
+use crate::points::{Twins, ways};
 use crate::quotient::Crowding;
 use crate::shape::Shape;
 
@@ -87,6 +87,8 @@ pub(crate) struct ClassExpander {
     twins: Twins,
     successors: Vec<u64>,
     steps: Vec<StepId>,
+    /// None unless the model counts the firings that it drops.
+    ways: Option<Vec<u64>>,
     crowding: Crowding,
     control: Control,
     work: usize,
@@ -107,6 +109,7 @@ impl ClassExpander {
             twins,
             successors,
             steps,
+            ways: model.counts_ways.then(Vec::new),
             crowding: model.crowding.clone(),
             control: model.control.clone(),
             work,
@@ -122,7 +125,10 @@ impl ClassExpander {
             return motifs.successors(&mut self.canon, &mut self.successors, &mut self.steps);
         }
         let points = self.canon.stage.action.points.all.len();
-        for (successor, step, _) in self.firings.first(words, &self.twins) {
+        for (successor, step, chosen) in self.firings.first(words, &self.twins) {
+            if let Some(counts) = &mut self.ways {
+                counts.push(ways(&self.twins.picks(chosen), &self.twins.weights()).product());
+            }
             let start = self.successors.len();
             self.successors.extend_from_slice(successor);
             self.steps.extend(step);
@@ -167,6 +173,7 @@ impl Expander for ClassExpander {
         if let Err(trouble) = self.add_successors(state.len()) {
             self.successors.truncate(before.0);
             self.steps.truncate(before.1);
+            self.ways.iter_mut().for_each(|ways| ways.truncate(before.1));
             return Err(self.halt(trouble));
         }
         Ok(Expansion { successors: (self.successors.len() - before.0) / state.len(), faulty })
@@ -180,7 +187,12 @@ impl Expander for ClassExpander {
         &self.steps
     }
 
+    fn ways(&self) -> &[u64] {
+        self.ways.as_deref().unwrap_or_default()
+    }
+
     fn clear(&mut self) {
+        self.ways.iter_mut().for_each(Vec::clear);
         self.successors.clear();
         self.steps.clear();
     }

@@ -87,6 +87,13 @@ impl Reduction {
         self.explore_folded(&probes, tells_steps, false, control, work)
     }
 
+    /// A model that tells its steps, and how many firings each of them stands for.
+    pub fn counting(&self, probes: &[Expr], control: &Control) -> Result<Quotient, Stop> {
+        let probes = probes.iter().map(|probe| self.folded(probe)).collect_vec();
+        let model = Quotient::telling_steps(&self.net, &self.group, &probes, control)?;
+        Ok(Quotient { folding: self.folding.clone(), counts_ways: true, ..model })
+    }
+
     /// A part of a question that it serves, in terms of its own net.
     pub(crate) fn folded(&self, expr: &Expr) -> Expr {
         folded(self.folding.as_deref(), expr).expect("its question has been folded")
@@ -128,6 +135,7 @@ pub struct Quotient {
     pub(crate) packed: Packed,
     pub(crate) stage: Arc<Stage>,
     pub(crate) crowding: Crowding,
+    pub(crate) counts_ways: bool,
     pub(crate) control: Control,
 }
 
@@ -185,6 +193,7 @@ impl Quotient {
             stage: Stage::new(&action, packed.packing()),
             packed,
             crowding: group.classes.iter().map(|_| false.into()).collect(),
+            counts_ways: false,
             control: control.clone(),
         })
     }

@@ -98,12 +98,24 @@ impl Symmetries {
 
     /// The largest reduction that is sound for a question.
     pub fn reduction(&self, question: &Question) -> Reduction {
-        let reductions = self.0.iter().filter_map(|view| view.reduction(question));
-        let is_better =
-            |new: &Reduction, old: &Reduction| (new.pays, new.bits()) > (old.pays, old.bits() + 1e-6);
-        reductions
-            .reduce(|best, new| if is_better(&new, &best) { new } else { best })
-            .expect("the net itself is a view")
+        best(self.0.iter().filter_map(|view| view.reduction(question))).expect("the net itself is a view")
+    }
+
+    /// The largest reduction, if there is any, that leaves each of some expressions and every rate and weight
+    /// as they are. Its classes are a lumping of the net's Markov process.
+    pub fn lumping(net: &Arc<Net>, seen: &[Expr]) -> Option<Reduction> {
+        let questions = seen.iter().cloned().map(Question::Reach).collect_vec();
+        let all = Symmetries::of(net, Some(usize::MAX)).with_arrays(questions.iter());
+        let reductions = all.0.iter().filter_map(|view| {
+            // Folding merges only transitions whose timings are equal, and leaves those in terms of the outer net.
+            let timings = view.net.transitions.iter().flat_map(|transition| transition.timing.exprs());
+            let mut kept = seen.iter().chain(timings);
+            let group = kept.try_fold(view.of_rules.clone(), |group, expr| {
+                Some(view.keeping(&group, &view.folded(expr)?))
+            })?;
+            Some(view.by(group, vec![None; view.visions.len()]))
+        });
+        best(reductions.filter(|reduction| !reduction.group.is_trivial()))
     }
 
     /// Gives each question its likeness, or none if it names no value that moves.
@@ -131,6 +143,11 @@ impl Symmetries {
         let view = &self.0[0];
         for_representatives(check, &view.keeping(&view.of_start, check).settled())
     }
+}
+
+fn best(reductions: impl Iterator<Item = Reduction>) -> Option<Reduction> {
+    let is_better = |new: &Reduction, old: &Reduction| (new.pays, new.bits()) > (old.pays, old.bits() + 1e-6);
+    reductions.reduce(|best, new| if is_better(&new, &best) { new } else { best })
 }
 
 pub(crate) fn asked(question: &Question) -> Option<&Expr> {
@@ -201,11 +218,15 @@ impl View {
         if matches!(question, Question::Run(_)) {
             self.keep_fair_bindings(&mut group);
         }
+        Some(self.by(group, visions))
+    }
+
+    fn by(&self, group: Group, visions: Vec<Option<Vision>>) -> Reduction {
         let (group, mut sure) = (group.settled(), self.of_start.clone());
         sure.meet(&group);
         self.idle.iter().for_each(|&class| sure.classes[class].pin());
         let (net, folding) = (self.net.clone(), self.folding.clone());
-        Some(Reduction { net, folding, pays: pays(&sure), group, visions, few: self.few })
+        Reduction { net, folding, pays: pays(&sure), group, visions, few: self.few }
     }
 }
 

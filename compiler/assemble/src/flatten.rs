@@ -9,7 +9,7 @@ use crate::components::{self, Assembled, Links, Paths};
 use crate::drafts::{Draft, Drafts};
 use crate::places::{Classes, Places};
 use crate::tree::{Problems, Tree};
-use crate::{Design, cells, signals};
+use crate::{Design, cells, chance, signals};
 
 /// The most instances, places and transitions, all counted together, that are flattened.
 pub const MAX_NODES: u64 = 10_000_000;
@@ -18,6 +18,7 @@ pub const MAX_NODES: u64 = 10_000_000;
 pub fn flatten(design: &Design) -> (Net, Vec<Diagnostic>) {
     let (net, mut diagnostics) = assemble(design, |net, assembled, problems| {
         components::lower(net, assembled, problems);
+        chance::guard_amounts(net);
         if design.is_untimed {
             net.transitions.iter_mut().for_each(|transition| transition.timing = Timing::Free);
         }
@@ -30,6 +31,7 @@ pub fn flatten(design: &Design) -> (Net, Vec<Diagnostic>) {
         diagnostics.extend(unused_places(&net));
     }
     if is_whole {
+        chance::put_instants_first(&mut net);
         diagnostics.extend(crate::time::meaningless_mixture(&net));
         diagnostics.extend(crate::properties_without_timing(&net, &net.properties));
     }

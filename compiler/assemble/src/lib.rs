@@ -5,6 +5,7 @@
 
 mod body;
 mod cells;
+mod chance;
 pub mod components;
 mod design;
 mod drafts;

@@ -37,13 +37,13 @@ pub(crate) fn meaningless_mixture(net: &Net) -> Option<Diagnostic> {
             ),
             (Reading::Stochastic, Timing::Delay { least, most }) if most.as_ref() != Some(least) => (
                 "has a range of delays, which says nothing of how likely each is",
-                "give it a `rate` or a fixed `delay`",
+                "give it a `rate`, a fixed `delay` or `delay uniform(a, b)`",
             ),
             (Reading::Stochastic, _) => return None,
             (Reading::Decision, Timing::Free) => {
                 ("does not say who chooses it", "give it a `weight`, or make it a `decision`")
             }
-            (Reading::Decision, Timing::Delay { .. } | Timing::Rate(_)) => (
+            (Reading::Decision, Timing::Delay { .. } | Timing::Drawn(..) | Timing::Rate(_)) => (
                 "takes time, but a decision net goes in steps",
                 "give it a `weight`, or make it a `decision`",
             ),
@@ -65,6 +65,7 @@ pub fn properties_without_timing(net: &Net, properties: &[Property]) -> Vec<Diag
     let (reading, mut errors) = (net.reading(), Vec::new());
     for property in properties.iter().filter(|property| property.formula.reads_runs()) {
         property.formula.visit(&mut |node| errors.extend(misfit(node, reading)));
+        crate::chance::misplaced_figures(&property.formula, reading, false, &mut errors);
     }
     errors.into_iter().unique_by(|error| error.span).collect()
 }

@@ -167,6 +167,7 @@ pub enum Measure {
     /// The least time until the first operand is true: from the start, or from the second operand.
     Earliest,
     Latest,
+    Chance(crate::Chance),
 }
 
 /// A pure function. Its parameters are the variables 0, 1, ... of its body.

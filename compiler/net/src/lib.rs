@@ -4,6 +4,7 @@
 //! every trace is replayed on it before it is shown.
 
 mod approximation;
+mod chance;
 mod clocks;
 mod evaluate;
 mod explain;
@@ -24,6 +25,7 @@ mod types;
 mod value;
 
 pub use approximation::{Approximation, Computation, Leeway};
+pub use chance::{Chance, Distribution};
 pub use clocks::{Clock, Moment, Timeline};
 pub use evaluate::{Evaluator, Frame, matches_pattern};
 pub use explain::{Explanation, Settled, explain, settling};

@@ -215,6 +215,12 @@ impl<'a> Printer<'a> {
                     _ => (format!("{word} {}", self.expr(&args[0])), Level::Prefix),
                 }
             }
+            Op::Measure(Measure::Chance(chance)) => {
+                let (name, parameter) = chance.spelling();
+                let second =
+                    args[1..].iter().map(|arg| format!(", {parameter}: {}", self.expr(arg))).join("");
+                atom(format!("{name}({}{second})", self.expr(&args[0])))
+            }
             Op::Measure(Measure::Highest) => call("highest"),
             Op::Measure(Measure::Lowest) => call("lowest"),
             Op::Measure(measure @ (Measure::Earliest | Measure::Latest)) => {

@@ -1,6 +1,6 @@
 //! When transitions fire, and what that makes of a net.
 
-use crate::{Expr, Measure, Net, Op};
+use crate::{Distribution, Expr, Measure, Net, Op};
 
 /// The longest delay, and the latest end of a `within`, in a timed net. Sums of them fit in 64 bits.
 pub const MAX_DELAY: i64 = 1_000_000_000_000;
@@ -13,6 +13,8 @@ pub enum Timing {
     Free,
     /// So long after it became enabled. With no `most`, it may wait as long as it likes.
     Delay { least: Expr, most: Option<Expr> },
+    /// After a delay that is drawn from a distribution with these parameters.
+    Drawn(Distribution, Expr, Expr),
     /// After an exponential delay.
     Rate(Expr),
     /// At once, chosen in proportion to a weight. The two are equal unless it is an interval.
@@ -27,7 +29,7 @@ pub enum Reading {
     Untimed,
     /// Delays in whole units, and transitions that state nothing.
     Timed,
-    /// Rates, weights and fixed delays.
+    /// Rates, weights, and delays that are fixed or drawn.
     Stochastic,
     /// Decisions and weights, which may be intervals.
     Decision,
@@ -44,7 +46,7 @@ impl Timing {
             Timing::Free | Timing::Decision => [None, None],
             Timing::Delay { least, most } => [Some(least), most.as_ref()],
             Timing::Rate(rate) => [Some(rate), None],
-            Timing::Weight { least, most } => [Some(least), Some(most)],
+            Timing::Weight { least, most } | Timing::Drawn(_, least, most) => [Some(least), Some(most)],
         };
         pair.into_iter().flatten()
     }
@@ -54,7 +56,7 @@ impl Timing {
             Timing::Free | Timing::Decision => [None, None],
             Timing::Delay { least, most } => [Some(least), most.as_mut()],
             Timing::Rate(rate) => [Some(rate), None],
-            Timing::Weight { least, most } => [Some(least), Some(most)],
+            Timing::Weight { least, most } | Timing::Drawn(_, least, most) => [Some(least), Some(most)],
         };
         pair.into_iter().flatten().for_each(|expr| *expr = map(expr));
     }
@@ -64,7 +66,7 @@ impl Timing {
         match self {
             Timing::Free => Reading::Untimed,
             Timing::Delay { .. } => Reading::Timed,
-            Timing::Rate(_) => Reading::Stochastic,
+            Timing::Rate(_) | Timing::Drawn(..) => Reading::Stochastic,
             Timing::Weight { least, most } if least == most => Reading::Stochastic,
             Timing::Weight { .. } | Timing::Decision => Reading::Decision,
         }

@@ -59,7 +59,7 @@ fn case(suite: &str, outcome: &Outcome) -> Markup {
             markup!(r#"<failure type="fails" message="{}">{}</failure>"#, message, steps.collect::<String>())
         }
         Some(Verdict::Unknown) => markup!(r#"<error type="unknown" message="{}"/>"#, message),
-        None => markup!("<system-out>{}</system-out>", outcome.value),
+        None => markup!("<system-out>{}</system-out>", outcome.shown_value()),
     };
     markup!(
         "    <testcase classname=\"{}\" name=\"{}\" time=\"{}\"{}>{}{}</testcase>\n",

@@ -19,6 +19,7 @@ pub(super) struct Builtin(pub &'static str);
 /// Each name, with its parameters. Those after `?` are optional, and `..` stands for any number.
 const FUNCTIONS: &[(&str, &str)] = &[
     ("abs", "x"),
+    ("accumulated", "reward ? before time discount"),
     ("all", ""),
     ("array", "index item"),
     ("atan", "x"),
@@ -30,6 +31,7 @@ const FUNCTIONS: &[(&str, &str)] = &[
     ("earliest", "condition"),
     ("enabled", "transition"),
     ("exp", "x"),
+    ("expected", "value time"),
     ("fires", "transition"),
     ("floor", "x"),
     ("has", "path"),
@@ -45,14 +47,18 @@ const FUNCTIONS: &[(&str, &str)] = &[
     ("ordinal", "value"),
     ("pow", "base exponent"),
     ("pred", "value"),
+    ("probability", "formula"),
     ("round", "x"),
     ("sin", "x"),
     ("sqrt", "x"),
+    ("steady", "value"),
     ("succ", "value"),
     ("sum", "values"),
     ("symmetric", "size"),
     ("tan", "x"),
     ("text", "value"),
+    ("throughput", "transition"),
+    ("time_to", "condition"),
 ];
 
 const TYPES: [(&str, Type); 4] =
@@ -147,6 +153,9 @@ impl<'db> Elaborator<'db> {
             "lowest" => self.extremum(scope, Measure::Lowest, first, span),
             "earliest" => self.waiting_time(scope, Measure::Earliest, first, span),
             "latest" => self.waiting_time(scope, Measure::Latest, first, span),
+            "probability" | "steady" | "throughput" | "time_to" | "expected" | "accumulated" => {
+                self.figure(scope, name, first, &given[1..], span)
+            }
             "symmetric" => return Entity::Type(self.class(scope, ClassKind::Symmetric, first, span)),
             "cyclic" => return Entity::Type(self.class(scope, ClassKind::Cyclic, first, span)),
             "list" | "array" => {

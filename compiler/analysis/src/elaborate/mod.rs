@@ -10,6 +10,7 @@ mod builtins;
 mod calls;
 mod candidates;
 mod cases;
+mod chance;
 mod csv_table;
 mod destructuring;
 mod drawn;

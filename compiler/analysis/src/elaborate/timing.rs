@@ -30,6 +30,7 @@ impl<'db> Elaborator<'db> {
     /// With the guards that make a wrong value a fault.
     pub(super) fn timing(&mut self, scope: ScopeId, written: &'db ast::Timing) -> (Timing, Vec<Expr>) {
         let timing = match written {
+            ast::Timing::Delay(written) if let Some(drawn) = self.drawn_delay(scope, written) => drawn,
             ast::Timing::Delay(written) => return self.delay(scope, written),
             ast::Timing::Rate(written) => Timing::Rate(self.amount(scope, written, "rate")),
             ast::Timing::Weight(written) => {
@@ -79,7 +80,7 @@ impl<'db> Elaborator<'db> {
     }
 
     /// A constant gets the type that its value calls for, so that parts which agree on it are equal.
-    fn amount(&mut self, scope: ScopeId, written: &'db ast::Expr, what: &str) -> Expr {
+    pub(super) fn amount(&mut self, scope: ScopeId, written: &'db ast::Expr, what: &str) -> Expr {
         let term = self.number(scope, written);
         let value = if term.is_closed() { self.constant(&term, "this number") } else { None };
         let Some(value) = value else {
@@ -94,7 +95,7 @@ impl<'db> Elaborator<'db> {
     }
 
     /// While an item is checked alone, a branch that is never taken is looked at too.
-    fn may_judge_values(&self) -> bool {
+    pub(super) fn may_judge_values(&self) -> bool {
         !self.is_alone() || self.context.doubts == 0
     }
 

@@ -1,0 +1,255 @@
+//! Estimates figures from random runs. An interval has a confidence, and is no proof of anything.
+//!
+//! There is a fixed number of independent streams of runs, so that a seed gives the same result on any
+//! number of cores.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use pnc_core::{Control, Stop};
+use pnc_markov::Figure;
+use pnc_net::{Chance, Expr, Net, Number, State, Value};
+
+use crate::evaluate::operate;
+use crate::run::{FOR_EVER, Run, Time, UNIT, ticks};
+use crate::split::Probes;
+use crate::{Answer, Finding, Form, Quantity};
+
+pub const CONFIDENCE: f64 = 0.99;
+const STREAMS: usize = 16;
+/// The quantiles for that confidence: of Student's distribution for so many streams, and of the normal one.
+const STUDENT: f64 = 2.947;
+const NORMAL: f64 = 2.576;
+/// The relative width of an interval that is good enough.
+const NARROW: f64 = 0.02;
+/// No round of runs is started after so many steps, and no one run may have as many.
+const MOST_STEPS: u64 = 1 << 25;
+
+/// What one run is asked, with expressions as their positions among those watched.
+#[derive(Clone, Copy)]
+enum Trial {
+    Until { allowed: usize, goal: usize, from: Time, to: Time, fails: bool },
+    Earned { reward: usize, goal: Option<usize>, end: Time },
+    At { reward: usize, time: Time },
+    Steady { reward: usize },
+}
+
+pub(crate) struct Estimator<'a> {
+    net: &'a Arc<Net>,
+    streams: Vec<Run>,
+    control: &'a Control,
+    used: Vec<(Expr, Figure)>,
+}
+
+impl<'a> Estimator<'a> {
+    pub fn new(
+        net: &'a Arc<Net>,
+        probes: &Probes,
+        seed: u64,
+        control: &'a Control,
+    ) -> Result<Estimator<'a>, Stop> {
+        let mut seeds = fastrand::Rng::with_seed(seed);
+        let streams =
+            (0..STREAMS).map(|_| Run::new(net, probes.clone(), seeds.u64(..), control)).try_collect()?;
+        Ok(Estimator { net, streams, control, used: Vec::new() })
+    }
+
+    pub fn finding(&mut self, form: &Form, is_number: bool) -> Finding {
+        let answer = self.value(form).and_then(|figure| match figure.ends() {
+            _ if !is_number => Err(Stop::beyond("a simulation gives estimates, which decide no check")),
+            (low, high) if low.is_finite() && high.is_finite() || low == high => Ok(Answer::Figure(figure)),
+            _ => Err(Stop::beyond("its estimate has no bounds")),
+        });
+        Finding { answer, figures: std::mem::take(&mut self.used), engine: "simulation", is_estimate: true }
+    }
+
+    fn value(&mut self, form: &Form) -> Result<Figure, Stop> {
+        match form {
+            Form::Plain(expr) => {
+                match State::new(self.net, &self.net.initial_marking()).value(expr).map_err(Stop::beyond)? {
+                    Value::Bool(truth) => Ok(Figure::Exact(i64::from(truth).into())),
+                    number => Ok(Figure::Exact(number.number().clone())),
+                }
+            }
+            Form::Operation(op, parts) => {
+                let parts: Vec<_> =
+                    parts.iter().map(|part| pnc_net::deep(|| self.value(part))).try_collect()?;
+                Ok(operate(op, &parts.iter().collect_vec()))
+            }
+            Form::Measured(measured) => {
+                let trial = self.trial(&measured.quantity).ok_or_else(not_simulated)?;
+                self.estimate(trial)
+                    .inspect(|figure| self.used.push((measured.written.clone(), figure.clone())))
+            }
+            Form::Invariant(_) => Err(not_simulated()),
+        }
+    }
+
+    fn trial(&self, quantity: &Quantity) -> Option<Trial> {
+        let watched = |expr: &Expr| self.streams[0].watched(expr);
+        let plain = |form: &Form| if let Form::Plain(expr) = form { Some(watched(expr)) } else { None };
+        let whole = |time: &Number, round: fn(&Number) -> Number| {
+            ticks(&if self.net.counts_steps() { round(time) } else { time.clone() })
+        };
+        Some(match quantity {
+            Quantity::Until { allowed, goal, window, fails } => {
+                let (from, to) = window.as_ref().map_or((0, FOR_EVER), |it| {
+                    (whole(&it.from, Number::ceil), whole(&it.to, Number::floor))
+                });
+                Trial::Until { allowed: plain(allowed)?, goal: plain(goal)?, from, to, fails: *fails }
+            }
+            Quantity::Before(reward, goal) => {
+                Trial::Earned { reward: watched(reward), goal: Some(plain(goal)?), end: FOR_EVER }
+            }
+            Quantity::Reward(Chance::Total | Chance::Within, reward, time) => Trial::Earned {
+                reward: watched(reward),
+                goal: None,
+                end: time.as_ref().map_or(FOR_EVER, |it| whole(it, Number::floor)),
+            },
+            Quantity::Reward(Chance::Expected, reward, Some(time)) => {
+                Trial::At { reward: watched(reward), time: whole(time, Number::floor) }
+            }
+            Quantity::Reward(Chance::Steady, reward, _) => Trial::Steady { reward: watched(reward) },
+            Quantity::Reward(..) | Quantity::Next(_) => return None,
+        })
+    }
+
+    /// Doubles the runs, or their length, until the interval is narrow or the steps are used up.
+    fn estimate(&mut self, trial: Trial) -> Result<Figure, Stop> {
+        let steps = |streams: &[Run]| streams.iter().map(|run| run.steps).sum::<u64>();
+        let (start, mut sums, mut runs, mut latest) = (steps(&self.streams), [0.0; STREAMS], 0, None);
+        for size in (7..).map(|round| 1u64 << round) {
+            let more = match self.round(trial, size) {
+                Err(Stop::Time) if latest.is_some() => break,
+                other => other?,
+            };
+            if let Trial::Steady { .. } = trial {
+                (sums, runs) = ([0.0; STREAMS], 0);
+            }
+            sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+            runs += if let Trial::Steady { .. } = trial { 1 } else { size };
+            let figure = interval(trial, sums.map(|sum| sum / runs as f64), runs);
+            latest = Some(figure).filter(|figure| figure.ends() != (0.0, 0.0));
+            if latest.as_ref().is_some_and(|it| it.is_within(NARROW))
+                || steps(&self.streams) - start > MOST_STEPS
+            {
+                break;
+            }
+        }
+        latest.ok_or_else(|| {
+            Stop::beyond("it was 0 in every simulated run, which tells nothing of rare events")
+        })
+    }
+
+    /// For each stream, the sum of the results of its runs.
+    fn round(&mut self, trial: Trial, size: u64) -> Result<Vec<f64>, Stop> {
+        let control = self.control;
+        let of_stream = move |run: &mut Run| match trial {
+            Trial::Steady { reward } => steady(run, reward, 128 * size, control),
+            _ => (0..size).map(|_| once(run, trial, control)).sum(),
+        };
+        std::thread::scope(|scope| {
+            let shares = self.streams.chunks_mut(STREAMS.div_ceil(control.threads()));
+            let threads = shares.map(|share| {
+                scope.spawn(move || share.iter_mut().map(of_stream).collect::<Result<Vec<_>, _>>())
+            });
+            threads
+                .collect_vec()
+                .into_iter()
+                .map(|thread| thread.join().expect("a run does not panic"))
+                .flatten_ok()
+                .collect()
+        })
+    }
+}
+
+fn not_simulated() -> Stop {
+    Stop::beyond("`next`, a discount, and figures in other states than the first are not simulated")
+}
+
+/// Wilson's interval for a probability, and else Student's for the means of the streams.
+fn interval(trial: Trial, means: [f64; STREAMS], runs: u64) -> Figure {
+    let (streams, mean) = (STREAMS as f64, means.iter().sum::<f64>() / STREAMS as f64);
+    if let Trial::Until { .. } = trial {
+        let share = NORMAL * NORMAL / (streams * runs as f64);
+        let (middle, radius) = (mean + share / 2.0, (share * (mean * (1.0 - mean) + share / 4.0)).sqrt());
+        let end = |end: f64, if_all: f64| if mean == if_all { mean } else { end / (1.0 + share) };
+        return Figure::Between(end(middle - radius, 0.0), end(middle + radius, 1.0));
+    } else if !mean.is_finite() {
+        return if mean.is_nan() {
+            Figure::Between(f64::NEG_INFINITY, f64::INFINITY)
+        } else {
+            Figure::Between(mean, mean)
+        };
+    }
+    let variance = means.iter().map(|own| (own - mean).powi(2)).sum::<f64>() / (streams - 1.0);
+    let radius = STUDENT * (variance / streams).sqrt() + 1e-9 * mean.abs();
+    Figure::Between(mean - radius, mean + radius)
+}
+
+fn in_units(time: Time) -> f64 {
+    time as f64 / UNIT as f64
+}
+
+/// What the present state earns until a time, with the firing that comes by then.
+fn earned(run: &mut Run, reward: usize, next: Option<(usize, Time)>, end: Time) -> Result<f64, Stop> {
+    let resting = run.value(reward, None)?;
+    Ok(match next {
+        Some((firing, time)) if time <= end => {
+            resting * in_units(time - run.now) + (run.value(reward, Some(firing))? - resting)
+        }
+        None if end == FOR_EVER && resting != 0.0 => resting * f64::INFINITY,
+        _ => resting * in_units(end - run.now),
+    })
+}
+
+fn once(run: &mut Run, trial: Trial, control: &Control) -> Result<f64, Stop> {
+    let mut total = 0.0;
+    run.restart(control)?;
+    for _ in 0..MOST_STEPS {
+        let next = run.draw();
+        let until = next.map_or(Time::MAX, |(_, time)| time);
+        match trial {
+            Trial::Until { allowed, goal, from, to, fails } => {
+                let (is_allowed, is_goal) = (run.value(allowed, None)? == 1.0, run.value(goal, None)? == 1.0);
+                let is_met = is_goal && from <= to && (run.now >= from || is_allowed && until > from);
+                if is_met || !is_allowed || until > to {
+                    return Ok(f64::from(is_met != fails));
+                }
+            }
+            Trial::Earned { goal: Some(goal), .. } if run.value(goal, None)? == 1.0 => return Ok(total),
+            Trial::Earned { goal: Some(_), .. } if next.is_none() => {
+                return Err(Stop::beyond(
+                    "a simulated run ended without the goal, so it has no finite value",
+                ));
+            }
+            Trial::Earned { reward, end, .. } => {
+                total += earned(run, reward, next, end)?;
+                if until > end {
+                    return Ok(total);
+                }
+            }
+            Trial::At { reward, time } if until > time => return run.value(reward, None),
+            Trial::At { .. } | Trial::Steady { .. } => {}
+        }
+        run.fire(next.expect("a deadlock ends every trial"), control)?;
+    }
+    Err(Stop::beyond("a simulated run did not settle it in 2^25 steps; give it a time bound"))
+}
+
+/// The mean over one long run, without its first quarter.
+fn steady(run: &mut Run, reward: usize, steps: u64, control: &Control) -> Result<f64, Stop> {
+    let (mut total, mut start) = (0.0, 0);
+    run.restart(control)?;
+    for step in 0.. {
+        if step >= steps && run.now > start {
+            break;
+        } else if step == steps / 4 {
+            (total, start) = (0.0, run.now);
+        }
+        let Some(next) = run.draw() else { return run.value(reward, None) };
+        total += earned(run, reward, Some(next), FOR_EVER)?;
+        run.fire(next, control)?;
+    }
+    Ok(total / in_units(run.now - start))
+}

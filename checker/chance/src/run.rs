@@ -1,0 +1,274 @@
+//! Random runs of a stochastic net.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use pnc_core::{Control, Halt, Numbered, Stop};
+use pnc_net::{ArcKind, Change, Distribution, Expr, Net, Number, Op, State, Timing, TransitionId};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::Lumping;
+use crate::reader::{Reader, Role};
+use crate::split::Probes;
+
+/// In whole ticks, so that sums of fixed delays are exact and meet where they should.
+pub(crate) type Time = i128;
+pub(crate) const UNIT: Time = 1_000_000_000_000_000_000;
+pub(crate) const FOR_EVER: Time = Time::MAX / 4;
+const MOST_AT_ONCE: u64 = 1 << 20;
+
+pub(crate) fn ticks(time: &Number) -> Time {
+    let fraction = (&(time - &time.floor()) * &Number::from(UNIT)).round();
+    let parts = time.floor().to_i64().zip(fraction.to_i64());
+    parts.map_or(FOR_EVER - 1, |(whole, fraction)| Time::from(whole) * UNIT + Time::from(fraction))
+}
+
+/// A kind of firing, ready for drawing.
+struct Offer {
+    priority: i64,
+    amounts: [f64; 2],
+    fixed: Time,
+    distribution: Option<Distribution>,
+}
+
+pub(crate) struct Run {
+    net: Arc<Net>,
+    reader: Reader,
+    random: fastrand::Rng,
+    counts_steps: bool,
+    offers: Vec<Offer>,
+    initial: Vec<u64>,
+    state: Vec<u64>,
+    pub now: Time,
+    /// The kinds whose delays are running, and when each is over.
+    clocks: FxHashMap<usize, Time>,
+    earlier_clocks: FxHashMap<usize, Time>,
+    interruptions: FxHashMap<(TransitionId, TransitionId), bool>,
+    /// The steps since time last passed, and those of all runs.
+    at_once: u64,
+    pub steps: u64,
+    /// By expression, kind and readings.
+    values: FxHashMap<SmallVec<[u32; 6]>, f64>,
+}
+
+impl Run {
+    pub fn new(net: &Arc<Net>, probes: Probes, seed: u64, control: &Control) -> Result<Run, Stop> {
+        let mut levelled = net.clone();
+        // A delay goes on while it is outranked, so the model must show what is outranked.
+        if net.has_delays() && net.priority_levels().len() > 1 {
+            if probes.exprs.iter().any(|probe| probe.contains(|op| matches!(op, Op::Enabled(_)))) {
+                return Err(Stop::beyond(
+                    "`enabled` is not simulated where delays meet weights or priorities",
+                ));
+            }
+            Arc::make_mut(&mut levelled).transitions.iter_mut().for_each(|it| it.priority = 0);
+        }
+        let reader = Reader::new(&levelled, probes, Lumping::Never, control)?;
+        let (offers, state, now, clocks, earlier_clocks, interruptions, at_once, steps, values) =
+            Default::default();
+        let (initial, random, counts_steps) =
+            (reader.model.initial(), fastrand::Rng::with_seed(seed), net.counts_steps());
+        Ok(Run {
+            net: net.clone(),
+            reader,
+            random,
+            counts_steps,
+            offers,
+            initial,
+            state,
+            now,
+            clocks,
+            earlier_clocks,
+            interruptions,
+            at_once,
+            steps,
+            values,
+        })
+    }
+
+    pub fn restart(&mut self, control: &Control) -> Result<(), Stop> {
+        self.state.clone_from(&self.initial);
+        self.clocks.clear();
+        (self.now, self.at_once) = (0, 0);
+        self.look(control)
+    }
+
+    fn look(&mut self, control: &Control) -> Result<(), Stop> {
+        self.steps += 1;
+        if self.steps.is_multiple_of(1 << 12) {
+            control.poll()?;
+        }
+        self.reader.clear();
+        while let Err(halt) = self.reader.expand(&self.state) {
+            if let Halt::Stop(stop) = halt {
+                return Err(stop);
+            }
+            let mut only = Numbered::new(self.state.len())?;
+            only.insert(&self.state, control)?;
+            self.reader.widen(&self.state, &mut only, control)?;
+            (self.state, self.initial) = (only.store.state(0), self.reader.model.initial());
+        }
+        for kind in &self.reader.kinds[self.offers.len()..] {
+            let id = self.reader.firing(kind.step).transition;
+            let (transition, amounts) =
+                (self.net.transition(id), kind.amounts.each_ref().map(Number::to_f64));
+            let distribution = if let Timing::Drawn(distribution, ..) = transition.timing {
+                Some(distribution)
+            } else {
+                None
+            };
+            let flaw = distribution.and_then(|it| it.flaw(&kind.amounts[0], &kind.amounts[1]));
+            if let Some(flaw) = flaw.or((amounts[0] < 0.0).then_some("a delay cannot be negative")) {
+                return Err(Stop::beyond(format!("in `{}`, {flaw}", self.net.transition_name(id))));
+            }
+            self.offers.push(Offer {
+                priority: transition.priority,
+                amounts,
+                fixed: ticks(&kind.amounts[0]),
+                distribution,
+            });
+        }
+        Ok(())
+    }
+
+    /// The position of a watched expression.
+    pub fn watched(&self, leaf: &Expr) -> usize {
+        self.reader.probes.watched.get_index_of(leaf).expect("the leaves are watched")
+    }
+
+    /// That of a watched expression in the present state, at rest or with one of its firings.
+    pub fn value(&mut self, watched: usize, firing: Option<usize>) -> Result<f64, Stop> {
+        let kind = firing
+            .filter(|_| !self.reader.probes.watched[watched].fires.is_empty())
+            .map(|it| self.reader.found[it]);
+        let mut key = SmallVec::from_slice(&[watched as u32, kind.unwrap_or(u32::MAX)]);
+        for position in 0..self.reader.probes.watched[watched].probes.len() {
+            key.push(self.reader.read(self.reader.probes.watched[watched].probes[position].1, &self.state)?);
+        }
+        if let Some(&value) = self.values.get(&key) {
+            return Ok(value);
+        }
+        let split = &self.reader.probes.watched[watched];
+        let fired =
+            kind.map_or(Ok(Vec::new()), |kind| self.reader.fired(&self.reader.kinds[kind as usize], split))?;
+        let value =
+            split.number(key[2..].iter().map(|&value| &self.reader.values[value as usize]), &fired)?.to_f64();
+        self.values.insert(key, value);
+        Ok(value)
+    }
+
+    /// Which firing is next, and when. None in a deadlock.
+    pub fn draw(&mut self) -> Option<(usize, Time)> {
+        let Run { reader: Reader { found, roles, .. }, offers, random, now, clocks, earlier_clocks, .. } =
+            self;
+        let all = || {
+            found
+                .iter()
+                .enumerate()
+                .map(|(position, &kind)| (position, kind as usize, &offers[kind as usize]))
+        };
+        let (_, highest, Offer { priority, .. }) = all().max_by_key(|(.., offer)| offer.priority)?;
+        let (is_instant, mut next, mut ties) = (roles[highest] == Role::Weight, (0, Time::MAX), 0);
+        let after = |time: f64| *now + ((time * UNIT as f64) as Time).min(FOR_EVER - 1 - *now);
+        std::mem::swap(clocks, earlier_clocks);
+        clocks.clear();
+        for (position, kind, offer) in all().filter(|(_, kind, _)| roles[*kind] == Role::Delay) {
+            let drawn = || {
+                offer.distribution.map_or(*now + offer.fixed, |it| after(sample(it, offer.amounts, random)))
+            };
+            let end =
+                earlier_clocks.get(&kind).or(clocks.get(&kind)).copied().unwrap_or_else(drawn).max(*now);
+            clocks.insert(kind, end);
+            if offer.priority == *priority && end <= next.1 {
+                ties = if end < next.1 { 1 } else { ties + 1 };
+                next = if random.u32(..ties) == 0 { (position, end) } else { next };
+            }
+        }
+        let racing =
+            || all().filter(|(_, kind, offer)| offer.priority == *priority && roles[*kind] != Role::Delay);
+        let sum: f64 = racing().map(|(.., offer)| offer.amounts[0]).sum();
+        let end = match is_instant {
+            true => *now + if self.counts_steps { UNIT } else { 0 },
+            false if sum > 0.0 => after(exponential(random) / sum),
+            false => Time::MAX,
+        };
+        if end < next.1 {
+            let mut left = random.f64() * sum;
+            let passed = racing().take_while_inclusive(|(.., offer)| {
+                left -= offer.amounts[0];
+                left >= 0.0
+            });
+            next = (passed.last()?.0, end);
+        }
+        Some(next)
+    }
+
+    pub fn fire(&mut self, (firing, time): (usize, Time), control: &Control) -> Result<(), Stop> {
+        (self.at_once, self.now) = (if time == self.now { self.at_once + 1 } else { 0 }, time);
+        if self.at_once > MOST_AT_ONCE {
+            return Err(Stop::beyond("time stood still for a million firings, which may be a timeless trap"));
+        } else if time >= FOR_EVER - 1 {
+            return Err(Stop::beyond("a run passed the limit of 10^19 units of time"));
+        }
+        self.stop_clocks(self.reader.found[firing] as usize)?;
+        let words = self.state.len();
+        self.state.copy_from_slice(&self.reader.expander.successors()[firing * words..][..words]);
+        self.look(control)
+    }
+
+    /// That of a firing, and those that are disabled once it has taken its tokens and before it puts any.
+    fn stop_clocks(&mut self, fired: usize) -> Result<(), Stop> {
+        let Run { net, reader, clocks, interruptions, state, .. } = self;
+        let firing = |kind: usize| reader.firing(reader.kinds[kind].step);
+        let own = firing(fired);
+        clocks.remove(&fired);
+        let may_stop = |kind: &usize| {
+            let pair = (own.transition, firing(*kind).transition);
+            *interruptions.entry(pair).or_insert_with(|| may_interrupt(net, pair))
+        };
+        let doubtful = clocks.keys().copied().filter(may_stop).collect_vec();
+        if doubtful.is_empty() {
+            return Ok(());
+        }
+        let marking = reader.model.marking(state);
+        let firings = State::new(net, &marking).firings_of(own.transition, &own.binding)?;
+        let change =
+            firings.iter().find_map(|firing| firing.change()).expect("the model has found this firing");
+        let midst = marking.after(&Change { put: Default::default(), ..change.clone() })?;
+        for kind in doubtful {
+            if State::new(net, &midst).firings_of(firing(kind).transition, &firing(kind).binding)?.is_empty()
+            {
+                clocks.remove(&kind);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether one firing might disable a delay and enable it again. Otherwise the next marking tells.
+fn may_interrupt(net: &Net, (fired, delayed): (TransitionId, TransitionId)) -> bool {
+    let (rule, needed) = (&net.transition(fired).rule, net.transition(delayed).rule.reads());
+    let has = |kind: ArcKind| rule.all_arcs().any(|arc| arc.kind == kind && needed.contains(&arc.place));
+    has(ArcKind::Put) && (has(ArcKind::Take) || has(ArcKind::Reset) || !rule.each.is_empty())
+}
+
+/// With a mean of 1.
+fn exponential(random: &mut fastrand::Rng) -> f64 {
+    -(1.0 - random.f64()).ln()
+}
+
+fn sample(distribution: Distribution, [first, second]: [f64; 2], random: &mut fastrand::Rng) -> f64 {
+    match distribution {
+        Distribution::Uniform => first + (second - first) * random.f64(),
+        Distribution::Erlang => (0..first as u32).map(|_| exponential(random)).sum::<f64>() * second / first,
+        Distribution::Weibull => second * exponential(random).powf(1.0 / first),
+        Distribution::Normal => loop {
+            // Box and Muller's transform. The mean is not negative, so at least half of the draws are kept.
+            let standard = (2.0 * exponential(random)).sqrt() * (std::f64::consts::TAU * random.f64()).cos();
+            if let time @ 0.0.. = first + second * standard {
+                break time;
+            }
+        },
+    }
+}

@@ -1,0 +1,94 @@
+//! What the commands print for nets with chance.
+
+use serde_json::Value;
+
+use crate::support::command::Folder;
+
+const CROSSING: &str = "
+type Pace = enum { Slow, Fast };
+scenario Crossing {
+    place waiting = 1;
+    place going: Pace;
+    place across;
+    place stuck;
+    transition go(pace: Pace) { take waiting; put going(pace); decision; }
+    transition arrive { take going(pace); put across; weight if pace == Slow { 9 } else { 3 }; }
+    transition stall { take going(_); put stuck; weight 1; }
+    measure best: highest(probability(eventually across));
+    measure worst: lowest(probability(eventually across));
+    check likely: lowest(probability(eventually across)) > 0.8;
+    check calm: never going(Fast);
+}";
+
+const TOGGLE: &str = "
+scenario Toggle {
+    place off = 1;
+    place on;
+    transition rise { take off; put on; rate 1; }
+    transition fall { take on; put off; rate 2 * count(on); }
+    measure lit: steady(on);
+}";
+
+fn number(value: &Value) -> f64 {
+    value.as_str().unwrap().parse().unwrap()
+}
+
+#[test]
+fn a_figure_comes_with_its_bounds() {
+    let folder = Folder::model(TOGGLE);
+    let result = &folder.json(&["verify", "model.pns"])["runs"][0]["results"][0];
+    assert_eq!(result["value"], "0.333333333");
+    assert!(number(&result["bounds"]["low"]) < 1.0 / 3.0 && 1.0 / 3.0 < number(&result["bounds"]["high"]));
+    assert!(folder.run(&["verify", "model.pns"]).out.contains("0.333333333  ± 3.5e-10"));
+}
+
+#[test]
+fn an_estimate_is_marked_and_depends_on_the_seed_alone() {
+    let folder = Folder::model(TOGGLE);
+    let bounds = |more: &[&str]| {
+        folder.json(&[&["verify", "model.pns", "--engine", "simulation"], more].concat())["runs"][0]["results"][0]["bounds"].clone()
+    };
+    assert_eq!(bounds(&[])["confidence"], 0.99);
+    assert_eq!(bounds(&["--threads", "1"]), bounds(&["--threads", "3"]));
+    assert_ne!(bounds(&[]), bounds(&["--seed", "1"]));
+    let ran = folder.run(&["verify", "model.pns", "--engine", "simulation", "--check", "steady(on) < 0.9"]);
+    assert!(ran.status == 3 && ran.out.contains("(99% confidence)"), "{}", ran.out);
+}
+
+#[test]
+fn a_strategy_is_shown_written_and_imposed() {
+    let folder = Folder::model(CROSSING);
+    let shown = folder.run(&["strategy", "model.pns", "--for", "best"]).out;
+    assert_eq!(shown, "best is 0.9 with these decisions:\n\n  waiting\n    -> go(pace: Slow)  (0.9)\n");
+    let table = folder.run(&["strategy", "model.pns", "--for", "worst", "--csv"]).out;
+    assert_eq!(table, "waiting,going,across,stuck,(decision),(value)\n1,,0,0,go(pace: Fast),0.75\n");
+    let open = folder.run(&["verify", "model.pns"]);
+    assert!(
+        open.status == 1 && open.out.contains("`lowest(probability(eventually across))` is 0.75"),
+        "{}",
+        open.out
+    );
+    assert_eq!(folder.run(&["verify", "model.pns", "--strategy", "best"]).status, 0);
+    let refused = folder.run(&["strategy", "model.pns", "--for", "calm"]);
+    assert!(refused.status == 2 && refused.err.contains("no strategy for `calm`"), "{}", refused.err);
+}
+
+#[test]
+fn a_chain_is_written_for_prism() {
+    let folder = Folder::model(TOGGLE);
+    assert_eq!(folder.run(&["build", "model.pns", "--to", "prism", "-o", "out.prism"]).status, 0);
+    let model = folder.read("out.prism");
+    assert!(
+        model.starts_with("ctmc")
+            && model.contains("[] (on >= 1 & (on > 0)) -> (2 * on) : (off' = off + 1) & (on' = on - 1);"),
+        "{model}"
+    );
+    assert_eq!(folder.read("out.props"), "\"lit\": R{\"r0\"}=? [ S ];\n");
+    folder.write("model.pns", TOGGLE.replace("rate 1", "delay 1"));
+    assert!(
+        folder
+            .run(&["build", "model.pns", "--to", "prism"])
+            .err
+            .contains("`rise` cannot be written as `prism`: it has a delay")
+    );
+}

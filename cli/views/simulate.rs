@@ -37,6 +37,9 @@ pub struct Simulate {
     /// Watch this formula instead of the file's own checks
     #[arg(long = "check", value_name = "FORMULA")]
     checks: Vec<String>,
+    /// Offer only the decisions of the best strategy for this measure
+    #[arg(long, value_name = "MEASURE", conflicts_with = "runs")]
+    strategy: Option<String>,
     /// The seed of all random choices
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -69,9 +72,9 @@ struct Random {
 }
 
 pub fn run(
-    Simulate { model, serve, port, trace, only, checks, seed, values, random }: Simulate,
+    Simulate { model, serve, port, trace, only, checks, strategy, seed, values, random }: Simulate,
 ) -> io::Result<u8> {
-    let request = Request { only, checks, ..model.request(true) };
+    let request = Request { only, checks, strategy, ..model.request(true) };
     if let Some(count) = random.runs {
         let runs = Runs { count, steps: random.steps as usize, seed, has_noise: !random.no_noise };
         let extras = Extras { random: Some(runs), save_traces: random.save_traces, ..Extras::default() };
@@ -123,7 +126,11 @@ fn by_hand(
     port: Option<u16>,
 ) -> Result<io::Result<u8>, Refusal> {
     let (subject, request) = (first_subject(loaded)?, &loaded.request);
-    let net = subject.net(db);
+    let mut net = subject.net(db);
+    if let Some(measure) = &request.strategy {
+        let control = Control::new(&pnc_driver::Resources::new(Limits::default()), 1);
+        net = pnc_driver::imposed(&net, measure, &control)?;
+    }
     let checks =
         properties::chosen(&net, request).into_iter().filter(|it| !it.formula.ty().is_number()).collect_vec();
     let game = Game::new(net, &loaded.sources, &checks)?;

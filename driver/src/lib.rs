@@ -38,5 +38,5 @@ pub use pnc_portfolio::{Engine, Options, STACK_BYTES};
 pub use refines::Comparison;
 pub use resample::GRID_STEP;
 pub use rust_cases::as_rust;
-pub use strategy::strategy;
+pub use strategy::{imposed, strategy};
 pub use tell::Teller;

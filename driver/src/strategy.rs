@@ -27,7 +27,7 @@ fn best(net: &Arc<Net>, measure: &str, control: &Control) -> Result<Strategy, St
 }
 
 /// The net in which the controller follows the best strategy for a measure.
-pub(crate) fn imposed(net: &Arc<Net>, measure: &str, control: &Control) -> Result<Arc<Net>, Stop> {
+pub fn imposed(net: &Arc<Net>, measure: &str, control: &Control) -> Result<Arc<Net>, Stop> {
     best(net, measure, control)?.imposed_on(net).map(Arc::new)
 }
 

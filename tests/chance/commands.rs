@@ -69,6 +69,13 @@ fn a_strategy_is_shown_written_and_imposed() {
         open.out
     );
     assert_eq!(folder.run(&["verify", "model.pns", "--strategy", "best"]).status, 0);
+    let played = folder.run(&["simulate", "model.pns", "--strategy", "best"]);
+    assert!(
+        played.out.contains("Slow") && !played.out.contains("pace: Fast"),
+        "{}{}",
+        played.out,
+        played.err
+    );
     let refused = folder.run(&["strategy", "model.pns", "--for", "calm"]);
     assert!(refused.status == 2 && refused.err.contains("no strategy for `calm`"), "{}", refused.err);
 }

@@ -230,7 +230,7 @@ fn estimates_enclose_closed_forms() {
         measure length: steady(count(waiting));
     }";
     // Pollaczek and Khinchine's formula, for a load of 1/2.
-    assert_enclosed(&figures(queue, Engine::Auto), &[0.75], 0.02);
+    assert_enclosed(&figures(queue, Engine::Simulation), &[0.75], 0.02);
     let survives = |time: f64| (-5.0 * time).exp();
     for (delay, mean, by_one) in [
         ("uniform(0.5, 2.5)", 1.5, 0.25),
@@ -246,7 +246,7 @@ fn estimates_enclose_closed_forms() {
                 measure by_one: probability(eventually within(0..=1) not busy);
             }}"
         );
-        assert_enclosed(&figures(&once, Engine::Auto), &[mean, by_one], 0.02);
+        assert_enclosed(&figures(&once, Engine::Simulation), &[mean, by_one], 0.02);
     }
     let watchdog = "scenario Watchdog {
         place armed = 1;
@@ -254,7 +254,8 @@ fn estimates_enclose_closed_forms() {
         transition bark { take armed; delay 1; }
         measure quiet: time_to(not armed);
     }";
-    assert_enclosed(&figures(watchdog, Engine::Auto), &[std::f64::consts::E - 1.0], 0.02);
+    assert_enclosed(&figures(watchdog, Engine::Simulation), &[std::f64::consts::E - 1.0], 0.02);
+    assert_enclosed(&figures(watchdog, Engine::Auto), &[std::f64::consts::E - 1.0], 1e-7);
     let timeout = "scenario Timeout {
         place asked = 1; place answered; place tries = 3;
         transition answer { take asked; put answered; rate 5; }
@@ -265,8 +266,50 @@ fn estimates_enclose_closed_forms() {
         measure late: expected(asked, time: 0.1);
     }";
     assert_enclosed(
-        &figures(timeout, Engine::Auto),
+        &figures(timeout, Engine::Simulation),
         &[survives(0.3), 0.2, survives(0.1) + survives(0.2), survives(0.1)],
         0.02,
     );
+}
+
+#[test]
+fn a_fixed_delay_is_solved() {
+    let queue = |room: u32| {
+        format!(
+            "scenario Queue {{
+                place room = {room}; place waiting; place choosing;
+                transition arrive {{ take room; put choosing; rate 1; }}
+                transition join {{ take choosing; put waiting; weight 1; }}
+                transition balk {{ take choosing; put room; weight 1; }}
+                transition serve {{ take waiting; put room; delay 1; }}
+                measure served: throughput(serve);
+                measure length: steady(count(waiting));
+            }}"
+        )
+    };
+    // With room for two, a departure leaves it empty if nobody came during the service.
+    let served = 1.0 / (1.0 + 2.0 * (-0.5f64).exp());
+    assert_enclosed(&figures(&queue(2), Engine::Auto), &[served, served + 1.0 - 2.0 * served], 1e-7);
+    assert_enclosed(&figures(&queue(40), Engine::Auto), &[0.5, 0.75], 1e-7);
+}
+
+/// The two share no more than the rule for when a delay starts anew.
+#[test]
+fn fixed_delays_agree_with_their_simulation() {
+    for_seeds(3, random::delayed, |text| {
+        for (solved, simulated) in
+            outcomes(text, Engine::Auto)?.iter().zip(outcomes(text, Engine::Simulation)?)
+        {
+            let (Verdict::Figure(figure), Verdict::Figure(estimate)) = (&solved.verdict, &simulated.verdict)
+            else {
+                return Err(format!("{:?} and {:?}", solved.verdict, simulated.verdict));
+            };
+            // Twice the interval is missed far too rarely to matter.
+            let ((value, _), (low, high)) = (figure.ends(), estimate.ends());
+            if solved.engine != "markov" || (value - low.midpoint(high)).abs() > high - low + 1e-9 {
+                return Err(format!("{figure:?} by {} is not {estimate:?}", solved.engine));
+            }
+        }
+        Ok(Tried::Agreed)
+    });
 }

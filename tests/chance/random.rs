@@ -146,3 +146,27 @@ pub fn crowd(random: &mut Rng) -> String {
             .filter(|it| counts_steps || members == 2 || !it.contains("0.125") && !it.contains("0.25")),
     )
 }
+
+/// A ring of states, on which a second token rests, waits for a delay, or has that delay cut short.
+pub fn delayed(random: &mut Rng) -> String {
+    let mut members = vec!["place at: 0..4 = [0]; place armed = 1; place resting;".to_owned()];
+    for state in 0..4 {
+        let word = if state == 2 && random.bool() { "weight" } else { "rate" };
+        let arcs = pick(random, &["", "take armed; put armed;", "take armed; put resting;", "read armed;"]);
+        for (name, more, target) in [("step", "", (state + 1) % 4), ("leap", arcs, random.usize(..4))] {
+            let amount = pick(random, &["1", "2", "0.5"]);
+            members.push(format!(
+                "transition {name}{state} {{ take at({state}); put at({target}); {more} {word} {amount}; }}"
+            ));
+        }
+    }
+    let (delay, effect) = (pick(random, &["0.25", "0.5"]), pick(random, &["armed", "resting"]));
+    members.push(format!("transition ring {{ take armed; put {effect}; delay {delay}; }}"));
+    members.push("transition arm { take resting; put armed; rate 2; }".into());
+    let figures = [
+        "throughput(ring)",
+        "steady(armed and not at(1))",
+        "1 + accumulated(if fires(ring) { 3 } else { 1 }, before: at(3))",
+    ];
+    scenario("", members, figures.into_iter().map(String::from))
+}

@@ -103,7 +103,9 @@ impl<'a> Evaluation<'a> {
 
     /// The first result that `attempt` is content with, or else the best reason.
     pub fn refined<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<T, Stop>) -> Result<T, Stop> {
-        let levels = PRECISIONS.len() - usize::from(self.explored.process.size() > MOST_EXACT);
+        // The stages of a delay are good to many digits, but not exact.
+        let is_inexact = self.explored.process.size() > MOST_EXACT || self.explored.reader.net.has_delays();
+        let levels = PRECISIONS.len() - usize::from(is_inexact);
         let mut reason = None;
         for level in 0..levels {
             // What does not converge does not do so for a finer aim either.

@@ -20,14 +20,14 @@ const BATCH: usize = 64;
 /// Each combination of their ends is a choice.
 const MOST_INTERVALS: usize = 12;
 /// The kind of the edge by which a deadlock repeats. The two ends of each of the reader's kinds follow.
-const REPEAT: u32 = 0;
+pub(crate) const REPEAT: u32 = 0;
 
 pub(crate) struct Explored {
     pub reader: Reader,
     pub process: Process,
     pub states: Numbered,
     /// For each probe of the formulas, its reading in each state.
-    columns: Vec<Vec<u32>>,
+    pub columns: Vec<Vec<u32>>,
     /// Why the intervals cannot be set against the controller, if they cannot.
     pub unopposable: Option<&'static str>,
 }
@@ -57,19 +57,24 @@ impl Explored {
                 return Err(Stop::beyond("the process has more than 2^31 edges"));
             }
         }
-        let ends = explored.reader.kinds.iter().flat_map(|kind| kind.amounts.clone());
-        explored.process.set_weights([Number::ONE].into_iter().chain(ends).collect());
-        let Some(trap) = explored.process.timeless_trap(control)? else { return Ok(explored) };
+        explored.finished(Vec::new(), control)
+    }
+
+    /// Some more weights are for edges that are no firings.
+    pub fn finished(mut self, silent: Vec<Number>, control: &Control) -> Result<Explored, Stop> {
+        let ends = self.reader.kinds.iter().flat_map(|kind| kind.amounts.clone());
+        self.process.set_weights([Number::ONE].into_iter().chain(ends).chain(silent).collect());
+        let Some(trap) = self.process.timeless_trap(control)? else { return Ok(self) };
         let kinds = trap
             .into_iter()
-            .flat_map(|choice| explored.process.edges(choice))
-            .filter_map(|(_, kind)| explored.kind(kind));
-        let transitions = kinds.map(|kind| explored.reader.firing(kind.step).transition).unique().sorted();
-        let names = abridged(transitions.map(|id| format!("`{}`", net.transition_name(id))));
+            .flat_map(|choice| self.process.edges(choice))
+            .filter_map(|(_, kind)| self.kind(kind));
+        let transitions = kinds.map(|kind| self.reader.firing(kind.step).transition).unique().sorted();
+        let names = abridged(transitions.map(|id| format!("`{}`", self.reader.net.transition_name(id))));
         Err(Stop::beyond(format!("time stands still in a timeless trap, where {names} can fire for ever")))
     }
 
-    /// None for the edge of a deadlock.
+    /// None for an edge that is no firing.
     pub fn kind(&self, of_edge: usize) -> Option<&Kind> {
         self.reader.kinds.get_index(of_edge.checked_sub(1)? / 2)
     }
@@ -164,7 +169,7 @@ impl Explored {
             )
         };
         // Where each firing takes a unit of time, it earns all: a difference might have another sign.
-        let rests = split.fires.is_empty() || !self.reader.model.net().counts_steps();
+        let rests = split.fires.is_empty() || !self.reader.net.counts_steps();
         let at_rest = |situation| if rests { value(situation, &[]) } else { Ok(Number::ZERO) };
         let resting: Vec<Number> = (0..situations.len() as u32).map(at_rest).try_collect()?;
         let (mut impulses, mut of_edges, mut known) = (Vec::new(), Vec::new(), FxHashMap::default());
@@ -175,7 +180,7 @@ impl Explored {
             }
             for (state, &own) in at.iter().enumerate() {
                 for (_, kind) in process.choices(state).flat_map(|choice| process.edges(choice)) {
-                    let pattern = of_kinds[kind];
+                    let pattern = of_kinds.get(kind).map_or(0, |it| *it);
                     let key = (pattern > 0 || !rests).then_some((own, pattern));
                     let position = *known.entry(key).or_insert(impulses.len());
                     if position == impulses.len() {

@@ -101,6 +101,22 @@ impl Form {
         }
     }
 
+    /// Whether it depends on no more than where the runs from the initial state go, and how long they stay
+    /// there on average.
+    pub(crate) fn needs_only_means(&self) -> bool {
+        match self {
+            Form::Plain(_) => true,
+            Form::Operation(_, parts) => parts.iter().all(|part| pnc_net::deep(|| part.needs_only_means())),
+            Form::Invariant(_) => false,
+            Form::Measured(measured) => matches!(
+                measured.quantity,
+                Quantity::Until { allowed: Form::Plain(_), goal: Form::Plain(_), window: None, .. }
+                    | Quantity::Before(_, Form::Plain(_))
+                    | Quantity::Reward(Chance::Steady | Chance::Total, ..)
+            ),
+        }
+    }
+
     /// The conditions and rewards in it.
     pub fn leaves(&self) -> Vec<&Expr> {
         match self {

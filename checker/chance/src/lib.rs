@@ -8,11 +8,11 @@ mod form;
 mod reader;
 mod run;
 mod split;
+mod stages;
 mod strategy;
 
 use std::sync::Arc;
 
-use itertools::Itertools;
 use pnc_core::{Control, Stop};
 pub use pnc_markov::{Aim, Figure};
 use pnc_net::{Expr, Net, Reading};
@@ -75,28 +75,35 @@ pub fn decide(
         let form = Form::of(net, formula).and_then(|form| probes.watch(&form).map(|()| form));
         Some((number, form.inspect_err(|stop| report(number, unknown(stop))).ok()?))
     });
-    let forms = forms.collect_vec();
-    let tell = |find: &mut dyn FnMut(&Form, bool) -> Finding| {
+    let is_solvable =
+        |form: &Form| method.lumping.is_some() && (!net.has_delays() || form.needs_only_means());
+    let (solvable, mut simulated): (Vec<_>, Vec<_>) = forms.partition(|(_, form)| is_solvable(form));
+    let tell = |forms: &[(usize, Form)], find: &mut dyn FnMut(&Form, bool) -> Finding| {
         forms
             .iter()
             .for_each(|(number, form)| report(*number, find(form, formulas[*number].ty().is_number())))
     };
-    if forms.is_empty() {
-        return;
-    }
-    let (lumping, has_choices) =
-        (method.lumping.filter(|_| !net.has_delays()), net.reading() == Reading::Decision);
-    let stop = match lumping.map(|lumping| Explored::new(net, probes.clone(), lumping, control)) {
-        Some(Ok(explored)) => {
-            let mut evaluation = Evaluation::new(&explored, control);
-            return tell(&mut |form, is_number| evaluation.finding(form, is_number));
-        }
-        None if has_choices => Stop::beyond("a decision net cannot be simulated"),
-        Some(Err(stop)) if has_choices || stop != Stop::Memory => stop,
-        _ => match Estimator::new(net, &probes, method.seed, control) {
-            Ok(mut estimator) => return tell(&mut |form, is_number| estimator.finding(form, is_number)),
-            Err(stop) => stop,
-        },
+    let has_choices = net.reading() == Reading::Decision;
+    let explored = match method.lumping.filter(|_| !solvable.is_empty()) {
+        None => Ok(None),
+        Some(_) if net.has_delays() => stages::staged(net, probes.clone(), control),
+        Some(lumping) => Explored::new(net, probes.clone(), lumping, control).map(Some),
     };
-    tell(&mut |_, _| unknown(&stop));
+    match explored {
+        Ok(Some(explored)) => {
+            let mut evaluation = Evaluation::new(&explored, control);
+            tell(&solvable, &mut |form, is_number| evaluation.finding(form, is_number));
+        }
+        Err(stop) if has_choices || stop != Stop::Memory => tell(&solvable, &mut |_, _| unknown(&stop)),
+        _ => simulated.extend(solvable),
+    }
+    let estimator = match has_choices {
+        _ if simulated.is_empty() => return,
+        true => Err(Stop::beyond("a decision net cannot be simulated")),
+        false => Estimator::new(net, &probes, method.seed, control),
+    };
+    match estimator {
+        Ok(mut estimator) => tell(&simulated, &mut |form, is_number| estimator.finding(form, is_number)),
+        Err(stop) => tell(&simulated, &mut |_, _| unknown(&stop)),
+    }
 }

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 use pnc_core::{Control, Expander, Halt, Model, Numbered, Reading, StepId, Stop};
 use pnc_explicit::{Packed, PackedOptions};
-use pnc_net::{Firing, Net, Number, State, Timing, Transition, Type, Value};
+use pnc_net::{ArcKind, Firing, Net, Number, Op, State, Timing, Transition, TransitionId, Type, Value};
 use pnc_symmetry::Symmetries;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
@@ -33,6 +33,8 @@ pub(crate) struct Kind {
 }
 
 pub(crate) struct Reader {
+    pub net: Arc<Net>,
+    /// If the net has delays, this shows the outranked firings too.
     pub model: Box<dyn Model + Send>,
     pub expander: Box<dyn Expander>,
     pub probes: Probes,
@@ -50,6 +52,14 @@ pub(crate) struct Reader {
     varying: FxHashMap<SmallVec<[u64; 4]>, u32>,
     /// The kind of each successor since the last clearing.
     pub found: Vec<u32>,
+    interruptions: FxHashMap<(TransitionId, TransitionId), bool>,
+}
+
+/// Whether one firing might disable a delay and enable it again. Otherwise the next marking tells.
+fn may_interrupt(net: &Net, (fired, delayed): (TransitionId, TransitionId)) -> bool {
+    let (rule, needed) = (&net.transition(fired).rule, net.transition(delayed).rule.reads());
+    let has = |kind: ArcKind| rule.all_arcs().any(|arc| arc.kind == kind && needed.contains(&arc.place));
+    has(ArcKind::Put) && (has(ArcKind::Take) || has(ArcKind::Reset) || !rule.each.is_empty())
 }
 
 impl Reader {
@@ -59,6 +69,16 @@ impl Reader {
         lumping: Lumping,
         control: &Control,
     ) -> Result<Reader, Stop> {
+        let mut levelled = net.clone();
+        // A delay goes on while it is outranked, so the model must show what is outranked.
+        if net.has_delays() && net.priority_levels().len() > 1 {
+            if probes.exprs.iter().any(|probe| probe.contains(|op| matches!(op, Op::Enabled(_)))) {
+                return Err(Stop::beyond(
+                    "`enabled` cannot be in a figure where delays meet weights or priorities",
+                ));
+            }
+            Arc::make_mut(&mut levelled).transitions.iter_mut().for_each(|it| it.priority = 0);
+        }
         let timing = |it: &Transition| {
             it.timing
                 .exprs()
@@ -75,16 +95,17 @@ impl Reader {
         let model: Box<dyn Model + Send> = match &reduction {
             Some(reduction) => Box::new(reduction.counting(&exprs, control)?),
             None => Box::new(Packed::new(
-                net,
+                &levelled,
                 exprs,
                 PackedOptions { tells_steps: true, ..Default::default() },
                 control,
             )?),
         };
-        let (values, kinds, roles, steps, varying, found) = Default::default();
+        let (values, kinds, roles, steps, varying, found, interruptions) = Default::default();
         let (expander, by_rank, is_lumped) =
             (model.expander(), vec![FxHashMap::default(); probes.exprs.len()], reduction.is_some());
         Ok(Reader {
+            net: net.clone(),
             model,
             expander,
             probes,
@@ -97,6 +118,7 @@ impl Reader {
             steps,
             varying,
             found,
+            interruptions,
         })
     }
 
@@ -153,6 +175,27 @@ impl Reader {
 
     pub fn firing(&self, step: StepId) -> &Firing {
         &self.steps[step.index()].as_ref().expect("a step is noted when it is met").0
+    }
+
+    pub fn priority(&self, kind: usize) -> i64 {
+        self.net.transition(self.firing(self.kinds[kind].step).transition).priority
+    }
+
+    /// Whether a delay is neither the firing itself, nor disabled once that has taken its tokens and before it
+    /// puts any. It goes on if it is also enabled afterwards.
+    pub fn outlasts(&mut self, delay: usize, fired: usize, state: &[u64]) -> Result<bool, Stop> {
+        let [own, other] = [delay, fired].map(|kind| self.kinds[kind].step);
+        let pair = (self.firing(other).transition, self.firing(own).transition);
+        if delay == fired
+            || !*self.interruptions.entry(pair).or_insert_with(|| may_interrupt(&self.net, pair))
+        {
+            return Ok(delay != fired);
+        }
+        let marking = self.model.marking(state);
+        let firings = State::new(&self.net, &marking).firings_of(pair.0, &self.firing(other).binding)?;
+        let change = firings.iter().find_map(Firing::change).expect("the model has found this firing");
+        let midst = marking.in_the_midst_of(change)?;
+        Ok(!State::new(&self.net, &midst).firings_of(pair.1, &self.firing(own).binding)?.is_empty())
     }
 
     /// Which of some `fires` are true of a kind.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use pnc_core::{Control, Halt, Numbered, Stop};
-use pnc_net::{ArcKind, Change, Distribution, Expr, Net, Number, Op, State, Timing, TransitionId};
+use pnc_net::{Distribution, Expr, Net, Number, Timing};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -33,7 +33,6 @@ struct Offer {
 }
 
 pub(crate) struct Run {
-    net: Arc<Net>,
     reader: Reader,
     random: fastrand::Rng,
     counts_steps: bool,
@@ -43,8 +42,8 @@ pub(crate) struct Run {
     pub now: Time,
     /// The kinds whose delays are running, and when each is over.
     clocks: FxHashMap<usize, Time>,
+    /// Those that have outlasted the last firing.
     earlier_clocks: FxHashMap<usize, Time>,
-    interruptions: FxHashMap<(TransitionId, TransitionId), bool>,
     /// The steps since time last passed, and those of all runs.
     at_once: u64,
     pub steps: u64,
@@ -54,23 +53,11 @@ pub(crate) struct Run {
 
 impl Run {
     pub fn new(net: &Arc<Net>, probes: Probes, seed: u64, control: &Control) -> Result<Run, Stop> {
-        let mut levelled = net.clone();
-        // A delay goes on while it is outranked, so the model must show what is outranked.
-        if net.has_delays() && net.priority_levels().len() > 1 {
-            if probes.exprs.iter().any(|probe| probe.contains(|op| matches!(op, Op::Enabled(_)))) {
-                return Err(Stop::beyond(
-                    "`enabled` is not simulated where delays meet weights or priorities",
-                ));
-            }
-            Arc::make_mut(&mut levelled).transitions.iter_mut().for_each(|it| it.priority = 0);
-        }
-        let reader = Reader::new(&levelled, probes, Lumping::Never, control)?;
-        let (offers, state, now, clocks, earlier_clocks, interruptions, at_once, steps, values) =
-            Default::default();
+        let reader = Reader::new(net, probes, Lumping::Never, control)?;
+        let (offers, state, now, clocks, earlier_clocks, at_once, steps, values) = Default::default();
         let (initial, random, counts_steps) =
             (reader.model.initial(), fastrand::Rng::with_seed(seed), net.counts_steps());
         Ok(Run {
-            net: net.clone(),
             reader,
             random,
             counts_steps,
@@ -80,7 +67,6 @@ impl Run {
             now,
             clocks,
             earlier_clocks,
-            interruptions,
             at_once,
             steps,
             values,
@@ -89,7 +75,7 @@ impl Run {
 
     pub fn restart(&mut self, control: &Control) -> Result<(), Stop> {
         self.state.clone_from(&self.initial);
-        self.clocks.clear();
+        self.earlier_clocks.clear();
         (self.now, self.at_once) = (0, 0);
         self.look(control)
     }
@@ -112,7 +98,7 @@ impl Run {
         for kind in &self.reader.kinds[self.offers.len()..] {
             let id = self.reader.firing(kind.step).transition;
             let (transition, amounts) =
-                (self.net.transition(id), kind.amounts.each_ref().map(Number::to_f64));
+                (self.reader.net.transition(id), kind.amounts.each_ref().map(Number::to_f64));
             let distribution = if let Timing::Drawn(distribution, ..) = transition.timing {
                 Some(distribution)
             } else {
@@ -120,7 +106,7 @@ impl Run {
             };
             let flaw = distribution.and_then(|it| it.flaw(&kind.amounts[0], &kind.amounts[1]));
             if let Some(flaw) = flaw.or((amounts[0] < 0.0).then_some("a delay cannot be negative")) {
-                return Err(Stop::beyond(format!("in `{}`, {flaw}", self.net.transition_name(id))));
+                return Err(Stop::beyond(format!("in `{}`, {flaw}", self.reader.net.transition_name(id))));
             }
             self.offers.push(Offer {
                 priority: transition.priority,
@@ -171,7 +157,6 @@ impl Run {
         let (_, highest, Offer { priority, .. }) = all().max_by_key(|(.., offer)| offer.priority)?;
         let (is_instant, mut next, mut ties) = (roles[highest] == Role::Weight, (0, Time::MAX), 0);
         let after = |time: f64| *now + ((time * UNIT as f64) as Time).min(FOR_EVER - 1 - *now);
-        std::mem::swap(clocks, earlier_clocks);
         clocks.clear();
         for (position, kind, offer) in all().filter(|(_, kind, _)| roles[*kind] == Role::Delay) {
             let drawn = || {
@@ -211,46 +196,17 @@ impl Run {
         } else if time >= FOR_EVER - 1 {
             return Err(Stop::beyond("a run passed the limit of 10^19 units of time"));
         }
-        self.stop_clocks(self.reader.found[firing] as usize)?;
+        let fired = self.reader.found[firing] as usize;
+        self.earlier_clocks.clear();
+        for (&kind, &end) in &self.clocks {
+            if self.reader.outlasts(kind, fired, &self.state)? {
+                self.earlier_clocks.insert(kind, end);
+            }
+        }
         let words = self.state.len();
         self.state.copy_from_slice(&self.reader.expander.successors()[firing * words..][..words]);
         self.look(control)
     }
-
-    /// That of a firing, and those that are disabled once it has taken its tokens and before it puts any.
-    fn stop_clocks(&mut self, fired: usize) -> Result<(), Stop> {
-        let Run { net, reader, clocks, interruptions, state, .. } = self;
-        let firing = |kind: usize| reader.firing(reader.kinds[kind].step);
-        let own = firing(fired);
-        clocks.remove(&fired);
-        let may_stop = |kind: &usize| {
-            let pair = (own.transition, firing(*kind).transition);
-            *interruptions.entry(pair).or_insert_with(|| may_interrupt(net, pair))
-        };
-        let doubtful = clocks.keys().copied().filter(may_stop).collect_vec();
-        if doubtful.is_empty() {
-            return Ok(());
-        }
-        let marking = reader.model.marking(state);
-        let firings = State::new(net, &marking).firings_of(own.transition, &own.binding)?;
-        let change =
-            firings.iter().find_map(|firing| firing.change()).expect("the model has found this firing");
-        let midst = marking.after(&Change { put: Default::default(), ..change.clone() })?;
-        for kind in doubtful {
-            if State::new(net, &midst).firings_of(firing(kind).transition, &firing(kind).binding)?.is_empty()
-            {
-                clocks.remove(&kind);
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Whether one firing might disable a delay and enable it again. Otherwise the next marking tells.
-fn may_interrupt(net: &Net, (fired, delayed): (TransitionId, TransitionId)) -> bool {
-    let (rule, needed) = (&net.transition(fired).rule, net.transition(delayed).rule.reads());
-    let has = |kind: ArcKind| rule.all_arcs().any(|arc| arc.kind == kind && needed.contains(&arc.place));
-    has(ArcKind::Put) && (has(ArcKind::Take) || has(ArcKind::Reset) || !rule.each.is_empty())
 }
 
 /// With a mean of 1.

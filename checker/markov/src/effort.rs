@@ -46,12 +46,14 @@ pub fn no_convergence() -> Stop {
 /// Is told of an iteration's work, and says whether it may go on.
 pub(crate) type Tick<'t> = dyn FnMut(u64) -> Result<(), Stop> + 't;
 
+type Elimination<'e, A> = dyn Fn(&mut Budget) -> Result<A, Stop> + 'e;
+
 /// Iterates, and gives elimination a growing share of the work for as long as that does not converge.
 /// Stiff systems and long chains of states are hopeless for the one, and dense systems for the other.
 pub(crate) fn race<A>(
     size: u64,
     control: &Control,
-    eliminate: Option<&dyn Fn(&mut Budget) -> Result<A, Stop>>,
+    eliminate: Option<&Elimination<A>>,
     iterate: impl FnOnce(&mut Tick) -> Result<A, Stop>,
 ) -> Result<A, Stop> {
     let attempt = |work| match eliminate.map(|eliminate| eliminate(&mut Budget::of(work, control))) {

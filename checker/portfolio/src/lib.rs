@@ -104,7 +104,7 @@ fn on_a_board(
     agenda.start(&board);
     let stop = match net.reading() {
         Reading::Stochastic if net.has_delays() => Some(Stop::beyond(
-            "in a stochastic net with delays, only figures are estimated; check a scenario that reads it `as untimed`",
+            "in a stochastic net with delays, only figures are worked out; check a scenario that reads it `as untimed`",
         )),
         // Whatever is enabled has a chance, and the priorities and guards say what is.
         Reading::Untimed | Reading::Stochastic | Reading::Decision => {

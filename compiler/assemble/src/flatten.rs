@@ -16,7 +16,7 @@ pub const MAX_NODES: u64 = 10_000_000;
 
 /// The net and what was found on the way. The net means nothing if there is an error.
 pub fn flatten(design: &Design) -> (Net, Vec<Diagnostic>) {
-    let (net, mut diagnostics) = assemble(design, |net, assembled, problems| {
+    let (mut net, mut diagnostics) = assemble(design, |net, assembled, problems| {
         components::lower(net, assembled, problems);
         chance::guard_amounts(net);
         if design.is_untimed {

@@ -76,7 +76,7 @@ impl Net {
         self.transitions.iter().all(|transition| transition.timing.is_instant())
     }
 
-    /// For a net with chance: whether what happens next depends on more than the marking.
+    /// Whether what happens next depends on more than the marking.
     pub fn has_delays(&self) -> bool {
         self.transitions.iter().any(|it| matches!(it.timing, Timing::Delay { .. } | Timing::Drawn(..)))
     }

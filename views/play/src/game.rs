@@ -37,9 +37,9 @@ pub(crate) struct Moment {
 impl<'a> Game<'a> {
     /// The error names a kind of net that cannot be played.
     pub fn new(net: Arc<Net>, sources: &'a Sources, checks: &[Property]) -> Result<Game<'a>, String> {
-        if net.reading() != Reading::Untimed {
-            let kind = net.reading().name();
-            return Err(format!("a {kind} net cannot be played; use a scenario that reads it `as untimed`"));
+        if net.has_delays() {
+            let kind = if net.reading() == Reading::Timed { "a timed net" } else { "a net with delays" };
+            return Err(format!("{kind} cannot be played; use a scenario that reads it `as untimed`"));
         }
         Ok(Game { monitor: Monitor::new(&net, checks), net, sources })
     }

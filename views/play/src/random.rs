@@ -220,8 +220,13 @@ impl<'a> Simulator<'a> {
             trace.repeats_from = has_ended.then_some(trace.steps.len());
             let evidence = Some(Evidence { part: watch.part.clone(), trace: Some(trace), condition });
             let verdict = Verdict::Truth(watch.outcome == Standing::Shown);
-            let outcome =
-                pnc_portfolio::Outcome { verdict, engine: ENGINE, time: started.elapsed(), evidence };
+            let outcome = pnc_portfolio::Outcome {
+                verdict,
+                engine: ENGINE,
+                time: started.elapsed(),
+                evidence,
+                figures: Default::default(),
+            };
             outcomes[watch.check] = Some(self.game.teller().outcome(&monitor.checks[watch.check], &outcome));
             monitor
                 .watches

@@ -49,7 +49,7 @@ pub fn changes(baseline: &Report, report: &Report) -> Vec<Change> {
     let (before, now) = (by_key(baseline), by_key(report));
     let all = now.iter().chain(before.iter().filter(|(key, _)| !now.contains_key(*key)));
     let changes = all.map(|(key, (run, outcome))| {
-        let [before, now] = [&before, &now].map(|side| side.get(key).map(|(_, it)| result(it).to_owned()));
+        let [before, now] = [&before, &now].map(|side| side.get(key).map(|(_, it)| result(it)));
         Change { run: run_name(run), name: title(outcome), before, now }
     });
     changes.filter(|change| change.before != change.now).collect()

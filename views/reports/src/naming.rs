@@ -43,8 +43,8 @@ pub fn word(verdict: Verdict) -> &'static str {
 }
 
 /// The verdict or the value.
-pub(crate) fn result(outcome: &Outcome) -> &str {
-    outcome.verdict.map(word).or(outcome.value.as_deref()).unwrap_or_default()
+pub(crate) fn result(outcome: &Outcome) -> String {
+    outcome.verdict.map(|it| word(it).into()).or_else(|| outcome.shown_value()).unwrap_or_default()
 }
 
 /// Stands for the results of a run that ended before it could list them.

@@ -141,7 +141,7 @@ fn cell(outcomes: &[&Outcome], is_complete: bool) -> Cell {
             || (*verdict == Verdict::Unknown && !is_complete)
     };
     let verdict = [Verdict::Fails, Verdict::Unknown, Verdict::Holds].into_iter().find(has);
-    let values = || outcomes.iter().filter_map(|it| it.value.as_ref()).unique().join(", ");
+    let values = || outcomes.iter().filter_map(|it| it.shown_value()).unique().join(", ");
     Cell { verdict, text: verdict.map_or_else(values, |it| pnc_reports::word(it).into()), is_inferred: false }
 }
 

@@ -1,4 +1,4 @@
-"""Prints as JSON what Storm's sound mode finds for an export: `storm.py MODEL.prism MODEL.props`. It needs stormpy 2."""
+"""Prints as JSON what the sound mode of stormpy 2 finds for an export: `storm.py MODEL.prism MODEL.props`."""
 
 import importlib
 import json

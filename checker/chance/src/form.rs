@@ -52,10 +52,6 @@ fn negated(form: Form) -> Form {
 
 impl Form {
     pub fn of(net: &Net, formula: &Expr) -> Result<Form, Stop> {
-        // Nothing says how likely each of the steps is that one signal can make.
-        if net.transitions.iter().any(|transition| !transition.parts.is_empty()) {
-            return Err(Stop::beyond("a net with signals has no figures of chance"));
-        }
         Form::demand(&pnc_temporal::connected(net, formula)?)
     }
 

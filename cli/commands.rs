@@ -27,6 +27,12 @@ pub fn run(command: Command) -> io::Result<u8> {
             let traces = verify.traces != Traces::None
                 || verify.output.format == Format::Json
                 || verify.save_traces.is_some();
+            // Only a JSON report can be the next baseline.
+            let kept =
+                Vec::from_iter(verify.baseline.clone().filter(|_| verify.output.format != Format::Json));
+            if let Err(problem) = output::Destination::open(verify.output.output.as_deref(), &kept) {
+                return views::refuse(problem);
+            }
             let extras = match verify.baseline.as_deref().map(pnc_reports::read_baseline).transpose() {
                 Ok(baseline) => Extras { baseline, save_traces: verify.save_traces, random: None },
                 Err(problem) => return views::refuse(problem),

@@ -94,7 +94,9 @@ pub fn run(replay: Replay) -> io::Result<u8> {
         Err(problem) => return refuse(problem),
     };
     let narrowed = move |saved: &Option<SavedTrace>| {
-        saved.as_ref().map_or_else(|| request.clone(), |it| it.narrow(request.clone()))
+        saved
+            .as_ref()
+            .map_or_else(|| request.clone(), |it| it.narrow(Request { only: Vec::new(), ..request.clone() }))
     };
     produce(
         narrowed(&saved[0]),
@@ -184,16 +186,20 @@ fn text(file: &str, replayed: &Replayed) -> String {
         text += &match breach.is_certain {
             true => format!("{file}:{}: the run {} {name}\n", breach.line, styled(BAD, "breaks")),
             false => format!(
-                "{file}:{}: the run {} {name}, in steps that were not observed\n",
+                "{file}:{}: the run {} {name}; the records do not settle that\n",
                 breach.line,
                 styled(DOUBTFUL, "may break")
             ),
         };
         text.extend(breach.explanation.iter().map(|it| crate::traces::explained(it, "", false)));
     }
-    if !replayed.unused_columns.is_empty() {
-        let names = printable(&replayed.unused_columns.iter().map(|it| format!("`{it}`")).join(", "));
-        text += &format!("{} these columns were not read: {names}\n", styled(DOUBTFUL, "note:"));
+    let notes = [
+        ("checks were not watched", &replayed.unwatched_checks),
+        ("columns were not read", &replayed.unused_columns),
+    ];
+    for (finding, names) in notes.into_iter().filter(|(_, names)| !names.is_empty()) {
+        let names = printable(&names.iter().map(|it| format!("`{it}`")).join(", "));
+        text += &format!("{} these {finding}: {names}\n", styled(DOUBTFUL, "note:"));
     }
     text
 }

@@ -59,7 +59,7 @@ pub fn run(Tables { model, function, format, output, time_limit }: Tables) -> io
                 let error = usage_error(format!("the model has no function `{name}`"));
                 return Err(error.suggest(name, all.iter().map(|it| &it.name)).into());
             }
-            (None, 0, _) => return Err("the model has no functions".to_owned().into()),
+            (None, 0, _) => return Err("the model has no functions over points".to_owned().into()),
             (_, 2.., Format::Csv | Format::Svg) => {
                 let names = abridged(chosen.iter().map(|it| format!("`{}`", it.name)));
                 return Err(format!(

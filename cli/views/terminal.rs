@@ -14,6 +14,7 @@ use crate::traces;
 const MOST_OPTIONS: usize = 40;
 const HELP: &str = "  NUMBER       fire that option
   options      list all options and all tokens
+  wait [N]     in a timed net, let so much time pass, or wait until more can fire
   back [N]     take steps back
   forward [N]  take them again
   go N         go to the moment after N steps
@@ -34,6 +35,7 @@ fn situation(play: &Play, in_full: bool) -> String {
             .then(|| format!("  {}\n", styled(FAINT, &format!("{} more lie ahead", known - taken)))),
     );
     text += &format!("  {} {}\n", styled(FAINT, "tokens:"), traces::listed(play.tokens().iter(), in_full));
+    text.extend(play.clock().map(|clock| format!("  {clock}\n")));
     for check in 0..play.game.checks().len() {
         let (standing, steps) = play.standing(check);
         let style = match standing {
@@ -48,7 +50,7 @@ fn situation(play: &Play, in_full: bool) -> String {
     }
     let (options, shown) = (play.options(), if in_full { usize::MAX } else { MOST_OPTIONS });
     let end = match options.len() {
-        0 => "  nothing can fire\n".into(),
+        0 => "  nothing can fire now\n".into(),
         count if count > shown => format!("  and {} more, which `options` lists\n", count - shown),
         _ => String::new(),
     };
@@ -103,13 +105,15 @@ fn action(play: &Play, word: &str, rest: &str) -> Result<Action, String> {
         if rest.is_empty() {
             Ok(1)
         } else {
-            rest.parse::<usize>().map_err(|_| format!("`{rest}` is not a number of steps"))
+            rest.parse::<usize>().map_err(|_| format!("`{rest}` is not a whole number"))
         }
     };
     let (taken, _) = play.place();
     match word {
         "back" | "b" => Ok(Action::Go(taken.saturating_sub(count()?))),
         "forward" | "f" => Ok(Action::Go(taken.saturating_add(count()?))),
+        "wait" | "w" if rest.is_empty() => Ok(Action::Wait(play.waits().0.unwrap_or(1) as usize)),
+        "wait" | "w" => count().map(Action::Wait),
         "go" => count().map(Action::Go),
         "random" | "r" => count().map(Action::Random),
         "find" => {

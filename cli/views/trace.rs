@@ -73,7 +73,7 @@ pub fn run(Trace { model, trace, only, values, format, output }: Trace) -> io::R
         Ok(saved) => saved,
         Err(problem) => return refuse(problem),
     };
-    let stem = output.as_deref().and_then(Path::file_stem).unwrap_or_default().to_string_lossy().into_owned();
+    let named = output.clone();
     produce(saved.narrow(request), Limits::default(), output.as_deref(), move |db, loaded, _| {
         let subject = pnc_driver::only_subject(loaded)?;
         let game = Game::new(subject.net(db), &loaded.sources, &[])?;
@@ -103,7 +103,23 @@ pub fn run(Trace { model, trace, only, values, format, output }: Trace) -> io::R
                 );
                 one_file(pnc_draw::page(&title, "", &body), 0)
             }
-            Format::Sumo => Ok((pnc_play::sumo_files(&play, &plotting, &stem)?, 0)),
+            Format::Sumo => {
+                let stem = named.as_deref().and_then(Path::file_stem).unwrap_or_default().to_string_lossy();
+                let files = pnc_play::sumo_files(&play, &plotting, &stem)?;
+                let mut beside =
+                    named.iter().flat_map(|path| files[1..].iter().map(|it| path.with_extension(&it.ending)));
+                let is_foreign = |path: &PathBuf| {
+                    std::fs::read(path)
+                        .is_ok_and(|text| !String::from_utf8_lossy(&text).contains(pnc_play::SIGNATURE))
+                };
+                match beside.find(is_foreign) {
+                    Some(path) => {
+                        Err(format!("`{}` would be replaced, and pnc did not write it", path.display())
+                            .into())
+                    }
+                    None => Ok((files, 0)),
+                }
+            }
         }
     })
 }

@@ -109,6 +109,19 @@ impl<'a> Provisos<'a> {
     }
 }
 
+/// An outcome that was found outside a campaign, where no proviso gets proved.
+pub fn qualified(
+    net: &Net,
+    property: &Property,
+    outcome: &Outcome,
+    told: report::Outcome,
+) -> report::Outcome {
+    let mut qualified = None;
+    Provisos::of(net, std::slice::from_ref(property))
+        .pass_on(0, outcome, told, |told| qualified = Some(told));
+    qualified.expect("each outcome is passed on")
+}
+
 fn doubt<'a>(approximation: &'a Approximation, property: &Property) -> Option<&'a Expr> {
     approximation.doubts.iter().find(|(origin, _)| *origin == property.origin).map(|(_, doubt)| doubt)
 }

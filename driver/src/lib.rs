@@ -28,6 +28,7 @@ mod unused;
 mod vacuity;
 
 pub use campaign::{Campaign, Job};
+pub use cells::qualified;
 pub use contest::{Examination, examine};
 pub use exchange::{Selection, build, import, only_subject};
 pub use load::{Loaded, Purpose, Request, Subject, Test, load, usage_error};

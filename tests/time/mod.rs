@@ -178,8 +178,6 @@ fn no_command_ignores_time() {
             _ => assert!(timed.status == 2 && timed.err.contains("it is a timed net"), "{}", timed.err),
         }
     }
-    let played = folder.run(&["draw", "model.pns", "--scenario", "Lamp", "--view", "states"]);
-    assert!(played.err.contains("a timed net cannot be played"), "{}", played.err);
     folder.write(
         "model.pns",
         "module Slow { place p = 1; pub transition t { take p; delay 1; } }

@@ -1,6 +1,7 @@
 //! Diagrams, the simulator, traces, replay, tables, searches and reports, through the real command.
 
 mod draw;
+mod kinds;
 mod random;
 mod replay;
 mod reports;

@@ -62,6 +62,7 @@ fn values_are_put_on_the_grid() {
         1,
         &["level(1.0) within 3 unobserved steps"],
     );
+    assert_says(&replayed(TANK, "time,level\n0,0.1\n1,\n2,0.8\n", &[]), 0, &["follows all 3"]);
     let falls = "level\n1.0\n0.5\n";
     assert_says(&replayed(TANK, falls, &[]), 1, &["run:3", "cannot reach level(0.5)"]);
     assert_says(
@@ -143,8 +144,58 @@ fn a_road_counterexample_goes_to_sumo_and_back() {
         1,
         &["cannot follow", "the run breaks apart"],
     );
+    folder.write("crash.py", "print(1)");
+    assert_says(&folder.run(&export), 2, &["`crash.py` would be replaced"]);
     let whole = folder.read("crash.xml");
     folder.write("cut.xml", &whole[..whole.rfind("</fcd").unwrap()]);
     assert_says(&replay("cut.xml", &fixed), 2, &["before `</fcd-export>`"]);
     assert_says(&replay("crash.rou.xml", &fixed), 2, &["it is `<routes>`"]);
+}
+
+#[test]
+fn nothing_in_a_recording_is_dropped_in_silence() {
+    assert_says(
+        &replayed(TANK, "{\"shut\":1}\n{\"level\":1}\n{\"Level\":0.5}\n", &[]),
+        1,
+        &["run:3", "level(0.5)"],
+    );
+    assert_says(&replayed(TANK, "Level\ntime,level\n0,0.5\n", &[]), 0, &["follows all 1"]);
+    assert_says(
+        &replayed(TANK, "time,level,shut\n0,0.5,1\n0,,0\n", &[]),
+        2,
+        &["`shut` has different values"],
+    );
+    assert_says(&replayed(LOCK, "time,busy\n0,anna\n,bert\n", &[]), 1, &["run:2: the run breaks apart"]);
+}
+
+#[test]
+fn a_name_keeps_its_value_while_it_can() {
+    let model = "type Id = symmetric(2);
+        scenario S {
+            place out: Id = all;
+            place at: (Id, 0..=9);
+            place paused: Id;
+            transition come(id: Id) { take out(id); put at(id, 0); }
+            transition pause { take at(id, 0); put paused(id); }
+            transition resume { take paused(id); put at(id, 1); }
+            transition leave { take at(id, _); put out(id); }
+            check kept: always true;
+        }";
+    let replay = |run: &str, most: &str| {
+        replayed(model, format!("time,id,x\n{run}"), &["--observe", "at(id, x)", "--unobserved", most])
+    };
+    assert_says(&replay("0,a,0\n1,,\n2,a,1\n", "1"), 0, &["follows all 3"]);
+    assert_says(&replay("0,0,0\n1,7,0\n1,8,0\n", "3"), 0, &["follows all 3"]);
+}
+
+#[test]
+fn a_search_that_was_cut_short_is_not_sure_of_a_breach() {
+    let model = "scenario S {
+        place a = 1; place slow; place done; place bad;
+        transition rush { take a; put done, bad; }
+        transition start { take a; put slow; }
+        transition finish { take slow; put done; }
+        check good: never bad;
+    }";
+    assert_says(&replayed(model, "done\n1\n", &["--unobserved", "1"]), 3, &["may break good"]);
 }

@@ -113,3 +113,13 @@ fn a_baseline_lets_only_what_got_worse_fail() {
     folder.write("base.json", "[1]");
     assert_says(&folder.run(&compare), 2, &["not a JSON report"]);
 }
+
+#[test]
+fn a_baseline_tells_files_of_one_name_apart_and_is_kept() {
+    let folder = Folder::with(&[("a/m.pns", LOCK.into()), ("b/m.pns", LOCK.replace("int = 2", "int = 1"))]);
+    folder.run(&["verify", "a/m.pns", "b/m.pns", "--format", "json", "-o", "base.json"]);
+    folder.write("b/m.pns", LOCK);
+    let compare = ["verify", "b/m.pns", "--baseline", "base.json"];
+    assert_says(&folder.run(&compare), 1, &["holds -> fails"]);
+    assert_says(&folder.run(&[&compare[..], &["-o", "base.json"]].concat()), 2, &["one of the inputs"]);
+}

@@ -4,7 +4,7 @@ use std::process::Stdio;
 use super::{LOCK, assert_says, assert_shows, elements};
 use crate::support::command::{Folder, Ran, project_file};
 
-fn played(folder: &Folder, arguments: &[&str], commands: &str) -> Ran {
+pub fn played(folder: &Folder, arguments: &[&str], commands: &str) -> Ran {
     folder.write("commands", commands);
     let input = std::fs::File::open(folder.path().join("commands")).unwrap();
     let output =
@@ -52,7 +52,7 @@ fn random_runs_refute_and_witness_but_never_prove() {
         3,
         &["20 random runs did not settle it", "1000 firings"],
     );
-    assert_says(&run(&["--check", "always possibly busy(_)"]), 3, &["no single run can settle it"]);
+    assert_says(&run(&["--check", "always possibly busy(_)"]), 3, &["random runs cannot settle it"]);
     assert_says(&run(&["--check", "always (fires(enter) implies next fires(leave))"]), 1, &["FAILS"]);
 }
 
@@ -209,4 +209,42 @@ fn the_page_answers_only_its_own_host_and_origin() {
         ["403", "403", "403", "403", "404", "303", "303", "200"]
     );
     assert!(answers[7].contains("step 1 of 1") && answers[7].contains("out of date"));
+}
+
+#[test]
+fn a_trace_does_not_pass_for_a_reason_that_mends_nothing() {
+    let model = "param top: int = 9;
+        type Way = enum { Up, Down };
+        scenario S {
+            place at: 0..=2 = [0];
+            transition go(way: Way) { take at(x); when way == Up and x + top > 9; put at(x + 1); }
+            check kept: always true;
+        }";
+    let folder = Folder::model(model);
+    folder.run(&[
+        "verify",
+        "model.pns",
+        "-D",
+        "top=10",
+        "--format",
+        "json",
+        "-o",
+        "r.json",
+        "--save-traces",
+        ".",
+    ]);
+    assert_says(&folder.run(&["replay", "model.pns", "r.json"]), 1, &["still breaks `in_range`"]);
+    assert_says(
+        &folder.run(&["replay", "model.pns", "S-in_range.json", "--only", "kept"]),
+        1,
+        &["still breaks"],
+    );
+    folder.write("model.pns", model.replace("Up", "Upward"));
+    assert_says(&folder.run(&["replay", "model.pns", "S-in_range.json"]), 2, &["with `Up`"]);
+
+    let ring = "scenario S { place at: 0..=9 = [0]; transition go { take at(x); put at(x); } check far: eventually at(9); }";
+    folder.write("model.pns", ring);
+    folder.run(&["verify", "model.pns", "--save-traces", "."]);
+    folder.write("model.pns", ring.replace("put at(x)", "put at((x + 1) % 5)"));
+    assert_says(&folder.run(&["replay", "model.pns", "S-far.json"]), 3, &["does not close"]);
 }

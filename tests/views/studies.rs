@@ -110,3 +110,16 @@ fn a_search_bisects_only_when_told_and_says_so() {
         &["bisected: 6 of 17 points"],
     );
 }
+
+#[test]
+fn bisection_keeps_the_runs_of_a_point_apart() {
+    let folder = Folder::model(
+        "param g: int; param low: bool = true;
+         scenario S { vary low in [false, true]; check fits: always (if low { g > 2 } else { g < 8 }); }",
+    );
+    assert_says(
+        &folder.run(&["search", "model.pns", "--over", "g=1..=9", "--monotonic"]),
+        0,
+        &["1 to 2 fails 3 to 7 holds 8 to 9 fails"],
+    );
+}

@@ -106,6 +106,11 @@ impl Moment {
         })
     }
 
+    /// Each clock, with the time that it has counted.
+    pub fn ages(&self) -> impl Iterator<Item = (&Clock, i64)> {
+        self.ages.iter().map(|(clock, age)| (clock, *age))
+    }
+
     /// The clocks that let no more time pass.
     pub fn due(&self) -> impl Iterator<Item = &Clock> {
         self.ages.iter().filter(|(clock, age)| clock.most == Some(**age)).map(|(clock, _)| clock)

@@ -18,7 +18,7 @@ function page(svg: string, problem: string): string {
   const text = problem.replace(/[&<]/g, (mark) => `&#${mark.charCodeAt(0)};`);
   return `<!DOCTYPE html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'nonce-${nonce}'">
-<style>svg { max-width: 100%; height: auto; } [data-node] { cursor: pointer; }</style>
+<style>svg { max-width: max(100%, 800px); height: auto; } [data-node] { cursor: pointer; }</style>
 <p>${text}</p>
 ${svg}
 <script nonce="${nonce}">

@@ -1,7 +1,7 @@
 //! What a diagram shows of a place and of the rule of a transition.
 
 use itertools::Itertools;
-use pnc_net::{ArcKind, Bag, Expr, NetArc, Op, PlaceId, Printer, Rule, Type, VarId};
+use pnc_net::{ArcKind, Bag, Expr, NetArc, Op, PlaceId, Printer, Rule, Timing, Type, VarId};
 use pnc_source::{Sources, Span};
 
 use crate::{Diagram, Line, Node};
@@ -76,9 +76,27 @@ impl Inscriber<'_> {
         if arc.repeat.is_empty() { label } else { label + " for …" }
     }
 
+    pub fn timing(&self, timing: &Timing) -> Option<String> {
+        let ends = timing.exprs().dedup().map(|end| self.text(end)).join("..=");
+        match timing {
+            Timing::Free => None,
+            Timing::Delay { most: None, .. } => Some(format!("delay {ends}..=inf")),
+            Timing::Delay { .. } => Some(format!("delay {ends}")),
+            Timing::Rate(_) => Some(format!("rate {ends}")),
+            Timing::Weight { .. } => Some(format!("weight {ends}")),
+            Timing::Drawn(distribution, first, second) => Some(format!(
+                "delay {}({}, {})",
+                distribution.spelling().0,
+                self.text(first),
+                self.text(second)
+            )),
+            Timing::Decision => Some("decision".into()),
+        }
+    }
+
     pub fn guards(&self) -> Vec<String> {
         let guards = self.rule.guards.iter().filter_map(|guard| match written(self.sources, guard.span()) {
-            None if guard.reads_state() => None,
+            None if guard.reads_state() || (guard.span() == Span::NONE && *guard.op() != Op::Eq) => None,
             text => Some(text.unwrap_or_else(|| self.printed(guard))),
         });
         guards.map(|guard| format!("when {guard}")).collect()

@@ -6,7 +6,7 @@ use pnc_net::{LabelId, PlaceId};
 use pnc_source::{Sources, Span};
 use rustc_hash::FxHashMap;
 
-use crate::arcs::{Inscriber, place_node, written};
+use crate::arcs::{Inscriber, place_node};
 use crate::diagram::Group;
 use crate::{Diagram, Line, Node, Shape};
 
@@ -248,8 +248,9 @@ fn transition_node(own: &OwnTransition, group: Instance, sources: &Sources) -> N
         return Node { shape: Shape::Service, details: Vec::from_iter(role.map(String::from)), mark, ..node };
     }
     let priority = own.body.priority.map(|(priority, _)| format!("priority {priority}"));
-    let timing = own.body.timing.as_ref().and_then(|(_, span)| written(sources, *span));
-    let guards = Inscriber { rule: &own.body.rule, sources }.guards().into_iter().filter(|_| group.is_none());
+    let inscriber = Inscriber { rule: &own.body.rule, sources };
+    let timing = own.body.timing.as_ref().and_then(|(timing, _)| inscriber.timing(timing));
+    let guards = inscriber.guards().into_iter().filter(|_| group.is_none());
     let details =
         own.passive.then(|| "passive".into()).into_iter().chain(priority).chain(timing).chain(guards);
     Node { details: details.collect(), ..node }

@@ -53,6 +53,8 @@ pub struct Node {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Line {
     Flow,
+    /// A flow each way.
+    Exchange,
     Read,
     /// An expression looks at the place.
     Look,
@@ -107,6 +109,7 @@ impl Line {
     pub(crate) fn words(self) -> (&'static str, &'static str) {
         match self {
             Line::Flow => ("flow", ""),
+            Line::Exchange => ("exchange", "taken and put"),
             Line::Read => ("read", "read"),
             Line::Look => ("look", "looked at"),
             Line::Absent => ("absent", "absent"),

@@ -38,6 +38,7 @@ impl Diagram {
         let edges = self.edges.iter().map(|edge| {
             let style = match edge.line {
                 Line::Flow => "arrowhead=normal",
+                Line::Exchange => "dir=both",
                 Line::Read => "arrowhead=dot",
                 Line::Look => "arrowhead=none, style=dotted",
                 Line::Absent => "arrowhead=odot",

@@ -1,6 +1,6 @@
 //! The diagram of a flat net, grouped by instance.
 
-use pnc_net::{Instance, Net, Origin, TransitionId};
+use pnc_net::{Instance, Net, Origin, Timing, TransitionId};
 use pnc_source::Sources;
 
 use crate::arcs::{Inscriber, place_node, written};
@@ -56,7 +56,12 @@ fn transition_node(net: &Net, id: TransitionId, inscriber: &Inscriber) -> Node {
         Some(events) => events.iter().filter_map(|event| written(inscriber.sources, event.span)).collect(),
         None => inscriber.guards(),
     };
-    details.splice(0..0, (transition.priority != 0).then(|| format!("priority {}", transition.priority)));
+    // In a net with chance, the priorities are the compiler's own.
+    let is_ranked =
+        transition.priority != 0 && matches!(transition.timing, Timing::Free | Timing::Delay { .. });
+    let priority = is_ranked.then(|| format!("priority {}", transition.priority));
+    details.splice(0..0, priority.into_iter().chain(inscriber.timing(&transition.timing)));
+    details.splice(0..0, transition.parts.iter().skip(1).map(|part| format!("-> {}", part.name)));
     // A joint transition without a name has a line for each part.
     let mut parts =
         transition.roles.iter().filter(|_| name.is_empty()).map(|role| net.label_name(role.label));

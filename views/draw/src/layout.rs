@@ -12,6 +12,7 @@ use crate::{Diagram, Edge, Node, Shape};
 
 /// The time to untangle a diagram grows faster than its size. A larger one is only set in rows.
 const MOST_UNTANGLED: usize = 450;
+const SCREEN: Point = (1100.0, 800.0);
 const GAP: f64 = 26.0;
 /// How far a route runs straight from its node.
 const STUB: f64 = 16.0;
@@ -39,7 +40,35 @@ pub(crate) struct Route {
     pub label: Option<Point>,
 }
 
+impl Layout {
+    /// Mirrored on the diagonal.
+    fn turned(mut self) -> Layout {
+        self.groups.iter_mut().chain(&mut self.nodes).for_each(|frame| *frame = frame.turned_if(true));
+        let points = self.routes.iter_mut().flat_map(|route| route.points.iter_mut().chain(&mut route.label));
+        points.for_each(|point| *point = (point.1, point.0));
+        self
+    }
+
+    fn awkwardness(&self) -> f64 {
+        let segments = self.routes.iter().flat_map(|route| route.points.windows(2));
+        let length: f64 = segments.map(|ends| (ends[0].0 - ends[1].0).hypot(ends[0].1 - ends[1].1)).sum();
+        let reach = |most: Point, it: &Frame| {
+            (most.0.max(it.centre.0 + it.width / 2.0), most.1.max(it.centre.1 + it.height / 2.0))
+        };
+        let (width, height) = self.nodes.iter().fold(SCREEN, reach);
+        (length + SCREEN.0) * width * height.sqrt()
+    }
+}
+
 impl Frame {
+    fn turned_if(self, is_turned: bool) -> Frame {
+        if is_turned {
+            Frame { centre: (self.centre.1, self.centre.0), width: self.height, height: self.width }
+        } else {
+            self
+        }
+    }
+
     pub fn corner(self) -> Point {
         (self.centre.0 - self.width / 2.0, self.centre.1 - self.height / 2.0)
     }
@@ -87,7 +116,10 @@ impl Node {
 
 impl Edge {
     pub(crate) fn lines(&self) -> Vec<String> {
-        first_lines(self.label.clone(), 3).iter().flat_map(|line| wrapped(&shortened(line, 60), 17)).collect()
+        let parts = first_lines(self.label.clone(), 3)
+            .into_iter()
+            .flat_map(|line| wrapped(&shortened(&line, 72), 17));
+        parts.map(|line| shortened(&line, 30)).collect()
     }
 }
 
@@ -96,8 +128,14 @@ impl Diagram {
         self.nodes.len() + self.edges.len() <= MOST_UNTANGLED
     }
 
-    pub(crate) fn layout(&self) -> Layout {
-        if self.is_untangled() && !self.nodes.is_empty() { self.in_layers() } else { self.in_rows() }
+    /// Downwards or to the right, whichever has the shorter lines and fits a screen better.
+    pub(crate) fn layout(&self, has_labels: bool) -> Layout {
+        if !self.is_untangled() || self.nodes.is_empty() {
+            return self.in_rows();
+        }
+        let [down, across] = [false, true].map(|is_turned| self.in_layers(has_labels, is_turned));
+        let across = across.turned();
+        if across.awkwardness() < 0.85 * down.awkwardness() { across } else { down }
     }
 
     /// Cuts off a route, which runs from centre to centre, at the outlines of its nodes.
@@ -139,7 +177,19 @@ impl Diagram {
         }
     }
 
-    fn in_layers(&self) -> Layout {
+    /// Always downwards. If it is to be turned, so are the sizes of its parts.
+    fn in_layers(&self, has_labels: bool, is_turned: bool) -> Layout {
+        let size = |number: usize| {
+            // There must be room for the ends of all its edges.
+            let ends = self.edges.iter().filter(|edge| edge.from == number || edge.to == number).count();
+            let frame = self.nodes[number].frame().turned_if(is_turned);
+            Frame { width: frame.width.max(ends as f64 * 8.0), ..frame }
+        };
+        let tag = |edge: &Edge| {
+            let lines = if has_labels { edge.lines() } else { Vec::new() };
+            Frame { width: widest(&lines), height: lines.len() as f64 * LINE, ..Frame::default() }
+                .turned_if(is_turned)
+        };
         let options = GraphOptions { directed: true, multigraph: true, compound: true };
         let mut graph: Graph<NodeLabel, EdgeLabel> = Graph::with_options(options);
         let (group_key, node_key) =
@@ -155,21 +205,27 @@ impl Diagram {
             // A frame is as wide as what is in it, and its heading must fit.
             let least = node.group.map_or(0.0, |group| width_of(&self.groups[group].heading()) - GAP);
             let is_first = self.nodes.iter().position(|other| other.group == node.group) == Some(number);
-            let frame = node.frame();
+            let frame = size(number).turned_if(is_turned);
             add(
                 node_key(number),
-                Frame { width: frame.width.max(if is_first { least } else { 0.0 }), ..frame },
+                Frame { width: frame.width.max(if is_first { least } else { 0.0 }), ..frame }
+                    .turned_if(is_turned),
                 node.group,
             );
         }
         for (number, edge) in self.edges.iter().enumerate() {
-            let lines = edge.lines();
-            let (width, height) = (widest(&lines), lines.len() as f64 * LINE);
+            let Frame { width, height, .. } = tag(edge);
             let label = EdgeLabel { width, height, labelpos: LabelPos::Center, ..EdgeLabel::default() };
             graph.set_edge(node_key(edge.from), node_key(edge.to), Some(label), Some(&number.to_string()));
         }
-        let ranksep = if self.edges.iter().all(|edge| edge.label.is_empty()) { 52.0 } else { 76.0 };
-        let options = LayoutOptions { nodesep: GAP, edgesep: 18.0, ranksep, ..LayoutOptions::default() };
+        let ranksep =
+            if has_labels && self.edges.iter().any(|edge| !edge.label.is_empty()) { 76.0 } else { 60.0 };
+        let options = LayoutOptions {
+            nodesep: GAP,
+            edgesep: if is_turned && !self.groups.is_empty() { 24.0 } else { 18.0 },
+            ranksep,
+            ..LayoutOptions::default()
+        };
         dagre::layout(&mut graph, Some(options));
         let frame = |key: String| {
             let placed = graph.node(&key).expect("the layout keeps each node");
@@ -179,21 +235,18 @@ impl Diagram {
                 height: placed.height,
             }
         };
-        let nodes = self
-            .nodes
-            .iter()
-            .enumerate()
-            .map(|(number, node)| Frame { centre: frame(node_key(number)).centre, ..node.frame() });
+        let nodes = (0..self.nodes.len())
+            .map(|number| Frame { centre: frame(node_key(number)).centre, ..size(number) });
         let nodes = nodes.collect_vec();
         let route = |(number, edge): (usize, &Edge)| {
             let placed = graph.edge(&node_key(edge.from), &node_key(edge.to), Some(&number.to_string()));
             let placed = placed.expect("the layout keeps each edge");
-            let label = placed.x.zip(placed.y);
+            let label = placed.x.zip(placed.y).filter(|_| has_labels);
             match edge.from == edge.to {
-                true => loop_beside(nodes[edge.from], label.map(|_| widest(&edge.lines()))),
+                true => loop_beside(nodes[edge.from], label.map(|_| tag(edge).width)),
                 false => {
                     // It goes straight through its own label, and so through no other.
-                    let half = (edge.lines().len() as f64 * LINE / 2.0)
+                    let half = (tag(edge).height / 2.0)
                         .copysign(nodes[edge.to].centre.1 - nodes[edge.from].centre.1);
                     let through =
                         |point: Point| match label.is_some_and(|label| label.1 == point.1) && half != 0.0 {

@@ -5,6 +5,7 @@
 
 mod arcs;
 mod assembly;
+mod declutter;
 mod diagram;
 mod dot;
 mod flat;

@@ -56,22 +56,24 @@ pub fn arrow(line: Line, points: &[(f64, f64)]) -> Markup {
         });
         path += markup!("L{} {}Q{} {} {} {}", from.0, from.1, bend.0, bend.1, to.0, to.1);
     }
-    let before = points[points.len() - 2];
-    let (dx, dy) = (last.0 - before.0, last.1 - before.1);
-    let length = dx.hypot(dy).max(0.01);
-    let back = |along: f64, aside: f64| {
-        (last.0 - (dx * along + dy * aside) / length, last.1 - (dy * along - dx * aside) / length)
+    let ends = [(last, points[points.len() - 2]), (points[0], points[1])];
+    let behind = |end: usize, along: f64, aside: f64| {
+        let (tip, before) = ends[end];
+        let (dx, dy) = (tip.0 - before.0, tip.1 - before.1);
+        let length = dx.hypot(dy).max(0.01);
+        (tip.0 - (dx * along + dy * aside) / length, tip.1 - (dy * along - dx * aside) / length)
     };
-    let head = |from: f64| {
-        let [a, b, c] = [back(from, 0.0), back(from + 9.0, 3.5), back(from + 9.0, -3.5)];
+    let head = |end: usize, from: f64| {
+        let [a, b, c] =
+            [(0.0, 0.0), (9.0, 3.5), (9.0, -3.5)].map(|(along, aside)| behind(end, from + along, aside));
         markup!(r#"<path class="tip" d="M{} {}L{} {}L{} {}z"/>"#, a.0, a.1, b.0, b.1, c.0, c.1)
     };
-    let dot = |class: &str| {
-        markup!(r#"<circle class="{}" cx="{}" cy="{}" r="4"/>"#, class, back(4.0, 0.0).0, back(4.0, 0.0).1)
-    };
+    let (x, y) = behind(0, 4.0, 0.0);
+    let dot = |class: &str| markup!(r#"<circle class="{}" cx="{}" cy="{}" r="4"/>"#, class, x, y);
     let end = match line {
-        Line::Flow | Line::Link | Line::Reply | Line::Signal => head(0.0),
-        Line::Reset => markup!("{}{}", head(0.0), head(7.0)),
+        Line::Flow | Line::Link | Line::Reply | Line::Signal => head(0, 0.0),
+        Line::Exchange => markup!("{}{}", head(0, 0.0), head(1, 0.0)),
+        Line::Reset => markup!("{}{}", head(0, 0.0), head(0, 7.0)),
         Line::Read => dot("tip"),
         Line::Absent => dot("ring"),
         Line::Look | Line::Fusion => Markup::default(),
@@ -131,11 +133,16 @@ pub struct Drawing {
 
 impl Diagram {
     pub fn drawing(mut self) -> Drawing {
-        if !self.is_untangled() {
-            self.notes
-                .push("Too large to untangle: the nodes are set in rows, and arcs have no labels.".into());
+        let has_labels = self.shows_labels();
+        self.drop_idle_frames();
+        if !has_labels {
+            self.join_opposite_flows();
+            self.notes.push("Point at an arc to see its label.".into());
         }
-        Drawing { layout: self.layout(), diagram: self }
+        if !self.is_untangled() {
+            self.notes.push("Too large to untangle: the nodes are set in rows.".into());
+        }
+        Drawing { layout: self.layout(has_labels), diagram: self }
     }
 }
 
@@ -151,7 +158,16 @@ impl Drawing {
             body += text_at((x + 7.0, y + 11.0), "name aside", &shortened(&group.heading(), room));
         }
         for (edge, route) in diagram.edges.iter().zip(&layout.routes) {
-            body += arrow(edge.line, &route.points);
+            let ends = format!("{} and {}", diagram.nodes[edge.from].name, diagram.nodes[edge.to].name);
+            let told = if edge.label.is_empty() { ends } else { edge.label.join("\n") };
+            let points: Markup = route.points.iter().map(|(x, y)| markup!("{},{} ", x, y)).collect();
+            let line = arrow(edge.line, &route.points);
+            body += markup!(
+                r#"<g class="edge"><title>{}</title><polyline class="reach" points="{}"/>{}</g>"#,
+                told,
+                points,
+                line
+            );
             frames.extend(route.points.iter().map(|&centre| Frame { centre, ..Frame::default() }));
             if let Some(centre) = route.label.filter(|_| !edge.label.is_empty()) {
                 let lines = edge.lines();

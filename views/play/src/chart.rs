@@ -104,9 +104,11 @@ impl Chart<'_> {
                 self.makers.entry((*place, token.clone())).or_default().insert(0, self.rows.len())
             });
         }
+        let arrow = (lanes.len() == 2 && !step.forced.is_empty()).then_some(Line::Signal);
         let causes = causes.into_iter().unique().collect();
         self.rows.push(Row {
             lanes,
+            arrow,
             causes,
             text: caption(step),
             is_bad: step.fault.is_some(),
@@ -156,6 +158,9 @@ impl Chart<'_> {
                 _ => None,
             };
             self.rows.extend(row);
+        }
+        if let Some(row) = self.rows.get_mut(first) {
+            row.text.insert_str(0, &crate::words::when(step));
         }
         if self.rows.len() == first || step.fault.is_some() {
             let lanes = vec![self.lane_of(step.statements.last().map_or(&step.transition, |it| &it.within))];

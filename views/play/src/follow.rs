@@ -5,10 +5,10 @@ use std::fmt;
 use itertools::Itertools;
 use pnc_core::Stop;
 use pnc_driver::report::{Step, Tokens, Trace};
-use pnc_net::{Definition, Firing};
+use pnc_net::{Definition, Firing, Type};
 use rustc_hash::FxHashSet;
 
-use crate::{Game, Play, Standing, caption};
+use crate::{Game, Play, Standing};
 
 /// Besides one for each step.
 const MOST_TRIES: usize = 50_000;
@@ -18,6 +18,8 @@ pub enum Lost {
     At(usize, String),
     /// It takes all steps, but they do not end as they should.
     End,
+    /// It takes all steps, but they do not lead back to where their cycle began.
+    Open,
     Stopped(Stop),
 }
 
@@ -31,7 +33,8 @@ impl fmt::Display for Lost {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Lost::At(steps, reason) => write!(out, "the model cannot take step {}: {reason}", steps + 1),
-            Lost::End => write!(out, "the model takes the steps, but their cycle does not close"),
+            Lost::End => write!(out, "the model takes the steps, but they end otherwise"),
+            Lost::Open => write!(out, "the model takes the steps, but their cycle does not close"),
             Lost::Stopped(stop) => write!(out, "{stop}"),
         }
     }
@@ -58,13 +61,54 @@ impl Game<'_> {
         told.transition == wanted.transition && wanted.binding.iter().all(agrees)
     }
 
-    /// The error for a trace with a transition that the model does not have.
+    /// A value that has been renamed would keep a step from being taken, and so seem to mend it.
+    fn knows_values_of(&self, trace: &Trace) -> Result<(), String> {
+        fn words(text: &str) -> impl Iterator<Item = &str> {
+            text.split(|it: char| !it.is_alphanumeric() && it != '_')
+                .filter(|it| it.starts_with(char::is_uppercase))
+        }
+        let namesakes = self.net.transition_ids().into_group_map_by(|&id| self.net.spontaneous_name(id));
+        let chosen =
+            trace.steps.iter().flat_map(|step| step.binding.iter().map(move |it| (&step.transition, it)));
+        for (transition, (name, value)) in chosen.unique() {
+            let variables = namesakes
+                .get(transition)
+                .into_iter()
+                .flatten()
+                .flat_map(|&id| &self.net.transition(id).rule.variables);
+            let types = variables
+                .filter(|it| it.name == *name && !matches!(it.definition, Definition::Let(_)))
+                .map(|it| &it.ty)
+                .collect_vec();
+            let has = |word: &str| {
+                let names = |ty: &Type| match ty {
+                    Type::Class(class) => {
+                        class.values.iter().chain([&class.name]).any(|it| words(it).contains(&word))
+                    }
+                    Type::Product(product) => product.name.as_deref() == Some(word),
+                    _ => false,
+                };
+                types.is_empty() || types.iter().any(|ty| ty.contains_type(&names))
+            };
+            if let Some(word) = words(value).find(|word| !has(word)) {
+                return Err(format!(
+                    "the trace fires `{transition}` with `{word}`, which the type of `{name}` does not have"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The error for a trace with a transition that the model does not have, or without the times that it needs.
     pub fn knows_steps_of(&self, trace: &Trace) -> Result<(), String> {
+        if self.is_timed() && trace.steps.iter().any(|step| step.time.is_none()) {
+            return Err("the model is timed, and the steps of the trace have no times".into());
+        }
         let joints = self.net.transition_ids().map(|id| self.net.spontaneous_name(id));
         let names: FxHashSet<String> =
             joints.chain(self.net.labels.iter().map(|it| self.net.path(&it.origin))).collect();
         let Some(step) = trace.steps.iter().find(|step| !names.contains(&step.transition)) else {
-            return Ok(());
+            return self.knows_values_of(trace);
         };
         let hint = pnc_source::closest(&step.transition, &names).map(|name| format!("; is it `{name}` now?"));
         Err(format!(
@@ -92,7 +136,7 @@ impl Play<'_> {
         let options = self.now().firings.iter().zip(self.options()).enumerate();
         let named = options.filter(|(_, (firing, told))| self.game.makes_choices_of(firing, told, wanted));
         let likeness = |told: &Step| {
-            (effects(told) == effects(wanted), said(told) == said(wanted), caption(told) == caption(wanted))
+            (effects(told) == effects(wanted), said(told) == said(wanted), told.binding == wanted.binding)
         };
         let ranked = named
             .map(|(option, (_, told))| (likeness(&told), option, told))
@@ -128,27 +172,39 @@ impl Play<'_> {
             let began =
                 trace.repeats_from.and_then(|first| self.moments.get(first)).map(|it| it.marking.clone());
             let closes = began.as_ref().is_none_or(|began| *began == self.now().marking);
-            let is_new =
-                seen.insert((self.taken, self.now().marking.clone(), self.now().progress.clone(), began));
             let wanted = trace.steps.get(self.taken);
+            let time = wanted.map_or(trace.time, |step| step.time);
+            let is_on_time = self.wait_until(time)?;
+            let is_new = seen.insert((self.taken, self.now().position(), began));
             self.repeats_from = trace.repeats_from.filter(|_| wanted.is_none() && closes);
-            if (wanted.is_none() && closes || !is_strict) && is_goal(self) {
+            if (wanted.is_none() && closes && is_on_time || !is_strict) && is_goal(self) {
                 return Ok(());
             }
-            untried.push(match wanted.filter(|_| is_new).map(|wanted| self.candidates(wanted, is_strict)) {
-                Some(Ok(options)) => options,
-                Some(Err(reason)) if matches!(lost, Lost::At(most, _) if most <= self.taken) => {
-                    lost = Lost::At(self.taken, reason);
-                    Vec::new()
-                }
-                _ => {
-                    lost = if wanted.is_none() { Lost::End } else { lost };
-                    Vec::new()
-                }
-            });
+            let late = time.filter(|_| !is_on_time).map(|time| Err(format!("time cannot go on to {time}")));
+            untried.push(
+                match late
+                    .or_else(|| wanted.filter(|_| is_new).map(|wanted| self.candidates(wanted, is_strict)))
+                {
+                    Some(Ok(options)) => options,
+                    Some(Err(reason)) if matches!(lost, Lost::At(most, _) if most <= self.taken) => {
+                        lost = Lost::At(self.taken, reason);
+                        Vec::new()
+                    }
+                    _ => {
+                        lost = match lost {
+                            Lost::Open => lost,
+                            _ if wanted.is_some() => lost,
+                            _ if closes => Lost::End,
+                            _ => Lost::Open,
+                        };
+                        Vec::new()
+                    }
+                },
+            );
             while untried.pop_if(|options| options.is_empty()).is_some() {}
             let Some(option) = untried.last_mut().and_then(Vec::pop) else { return Err(lost) };
             self.go_to(untried.len() - 1, true);
+            self.wait_until(trace.steps[self.taken].time)?;
             self.fire(option)?;
         }
         Err(Stop::beyond(format!("more than {MOST_TRIES} ways to take the steps were tried")).into())

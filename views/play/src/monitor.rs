@@ -18,7 +18,7 @@ pub enum Standing {
     Open,
     Broken,
     Shown,
-    /// It is a measure, or speaks of more runs than one.
+    /// It is a measure, speaks of more runs than one, or is about the runs of a timed net.
     Unwatched,
 }
 
@@ -100,17 +100,24 @@ impl Monitor {
                     Op::Not if is_some(part.arg(0)) => (part.arg(0).arg(0).negated(), Standing::Broken),
                     _ => (part.clone(), Standing::Broken),
                 };
-                let watch =
-                    monitor.demand(&kept).map(|demand| Watch { check, part: part.clone(), outcome, demand });
+                let watch = monitor.demand(net, &kept).map(|demand| Watch {
+                    check,
+                    part: part.clone(),
+                    outcome,
+                    demand,
+                });
                 monitor.watches.extend(watch);
             }
         }
         monitor
     }
 
-    fn demand(&mut self, kept: &Expr) -> Option<Demand> {
+    fn demand(&mut self, net: &Net, kept: &Expr) -> Option<Demand> {
         if let Some(condition) = invariant(kept) {
             return Some(Demand::Always(self.conditions.insert_full(condition).0));
+        } else if net.reading() == pnc_net::Reading::Timed {
+            // Only runs on which time goes on count, and a finite one may have no such continuation.
+            return None;
         }
         let mut formulas = Formulas::default();
         let formula = formulas.read(kept, &|_| None).ok()?;

@@ -20,6 +20,7 @@ impl Action {
     fn path(self) -> String {
         match self {
             Action::Fire(option) => format!("fire/{option}"),
+            Action::Wait(units) => format!("wait/{units}"),
             Action::Go(steps) => format!("go/{steps}"),
             Action::Random(steps) => format!("random/{steps}"),
             Action::Find(check) => format!("find/{check}"),
@@ -27,7 +28,8 @@ impl Action {
     }
 
     pub(crate) fn at(verb: &str, number: usize) -> Option<Action> {
-        let all = [Action::Fire, Action::Go, Action::Random, Action::Find].map(|action| action(number));
+        let all = [Action::Fire, Action::Wait, Action::Go, Action::Random, Action::Find]
+            .map(|action| action(number));
         all.into_iter().find(|action| action.path() == format!("{verb}/{number}"))
     }
 }
@@ -47,7 +49,8 @@ impl Page<'_> {
     }
 
     fn controls(&self) -> Markup {
-        let ((taken, known), can_fire) = (self.play.place(), self.play.options().len() > 0);
+        let (next, longest) = self.play.waits();
+        let ((taken, known), can_fire) = (self.play.place(), self.play.options().len() > 0 || next.is_some());
         let buttons = [
             ("Start", (taken > 0).then_some(Action::Go(0))),
             ("Back", taken.checked_sub(1).map(Action::Go)),
@@ -56,8 +59,13 @@ impl Page<'_> {
             ("Random step", can_fire.then_some(Action::Random(1))),
             ("100 random steps", can_fire.then_some(Action::Random(100))),
         ];
+        let waits = [
+            ("Wait 1", (longest != Some(0)).then_some(Action::Wait(1))),
+            ("Wait until more can fire", next.map(|next| Action::Wait(next as usize))),
+        ];
+        let buttons = buttons.into_iter().chain(waits.into_iter().filter(|_| self.play.game.is_timed()));
         let buttons: Markup =
-            buttons.into_iter().map(|(text, action)| self.button(action, text, Markup::default())).collect();
+            buttons.map(|(text, action)| self.button(action, text, Markup::default())).collect();
         markup!("<p>{}<a href=\"/trace.json\" download>Save the trace</a></p>\n", buttons)
     }
 
@@ -77,7 +85,7 @@ impl Page<'_> {
             )
         });
         match options.collect::<Markup>() {
-            options if options.is_empty() => markup!("<p>Nothing can fire.</p>"),
+            options if options.is_empty() => markup!("<p>Nothing can fire now.</p>"),
             options => markup!("<ul id=\"options\">\n{}</ul>{}", options, more),
         }
     }
@@ -146,7 +154,7 @@ impl Page<'_> {
         let (title, (taken, known)) = (self.play.game.net.name().as_str(), self.play.place());
         let body = markup!(
             r#"<form method="post">
-<h1>{} <small id="place">step {} of {}</small></h1>
+<h1>{} <small id="place">step {} of {}{}</small></h1>
 {}<p role="alert">{}</p>
 <div class="simulator">
 <div><figure id="diagram">{}</figure>
@@ -163,6 +171,7 @@ impl Page<'_> {
             title,
             taken,
             known,
+            self.play.clock().map(|clock| format!(", {clock}")),
             self.controls(),
             complaint,
             drawing.svg(),
@@ -184,7 +193,7 @@ impl Standing {
             Standing::Open => "not settled".into(),
             Standing::Broken => format!("broken {when}"),
             Standing::Shown => format!("shown {when}"),
-            Standing::Unwatched => "no single run tells".into(),
+            Standing::Unwatched => "not watched".into(),
         }
     }
 }

@@ -75,6 +75,9 @@ fn usual_patterns(net: &Net, place: PlaceId) -> Vec<Pattern> {
 impl Play<'_> {
     /// The time of each moment so far, and what it is counted in.
     pub(crate) fn times(&self, ticks: &[TransitionId]) -> (Vec<f64>, String) {
+        if ticks.is_empty() && self.game.is_timed() {
+            return (self.times[..=self.taken].iter().map(|&time| time as f64).collect(), "time".into());
+        }
         let passing = self.firings[..self.taken]
             .iter()
             .map(|it| f64::from(ticks.is_empty() || ticks.contains(&it.transition)));

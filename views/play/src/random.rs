@@ -28,26 +28,12 @@ pub struct Runs {
     pub has_noise: bool,
 }
 
-impl Play<'_> {
-    /// Says whether anything could fire. It avoids a firing that faults.
-    pub(crate) fn fire_any(&mut self, noise: &Noise, random: &mut Rng) -> Result<bool, Stop> {
-        let firings = &self.now().firings;
-        let options = firings.iter().positions(|firing| firing.change().is_some()).collect_vec();
-        let by_transition =
-            options.chunk_by(|&a, &b| firings[a].transition == firings[b].transition).collect_vec();
-        if by_transition.is_empty() {
-            return Ok(false);
-        }
-        let identity = |at: usize| firings[by_transition[at][0]].transition.index();
-        let bindings = by_transition[noise.transition(by_transition.len(), identity, random)];
-        self.fire(bindings[noise.binding(bindings.len(), random)]).map(|()| true)
-    }
-}
-
 struct Simulator<'a> {
     game: &'a Game<'a>,
     runs: Runs,
     control: &'a Control,
+    /// Packed states know nothing of time, of odds, or of which binding fires.
+    is_interpreted: bool,
     /// For each watch, whether its check is still open.
     is_open: Vec<bool>,
     /// The conditions that those read, and whether one asks what is enabled.
@@ -58,10 +44,13 @@ struct Simulator<'a> {
 /// Gives an outcome for each check, and what was done.
 pub fn simulate(game: &Game, runs: Runs, control: &Control) -> (Vec<Outcome>, Simulation) {
     let (started, watches) = (Instant::now(), &game.monitor.watches);
+    let needs_odds = !runs.has_noise && game.net.reading() != pnc_net::Reading::Untimed;
+    let is_interpreted = game.is_timed() || needs_odds || game.monitor.looks_at_steps();
     let mut simulator = Simulator {
         game,
         runs,
         control,
+        is_interpreted,
         is_open: vec![true; watches.len()],
         probes: Default::default(),
         firings: 0,
@@ -83,7 +72,7 @@ pub fn simulate(game: &Game, runs: Runs, control: &Control) -> (Vec<Outcome>, Si
     let or_unknown = |(check, outcome): (usize, Option<Outcome>)| {
         let reason = match watches.iter().any(|watch| watch.check == check) {
             true => format!("{stop}{} did not settle it", counted(finished, "random run")),
-            false => "no single run can settle it".into(),
+            false => "random runs cannot settle it".into(),
         };
         outcome.unwrap_or_else(|| game.teller().undecided(&game.checks()[check], &reason))
     };
@@ -115,27 +104,22 @@ impl<'a> Simulator<'a> {
     }
 
     /// Gives the run if it settles a check.
-    fn run(&mut self, seed: u64, sampler: &mut Option<Sampler>) -> Result<Option<Play<'a>>, Stop> {
-        if self.game.monitor.looks_at_steps() {
+    fn run(&mut self, seed: u64, kept: &mut Option<Sampler>) -> Result<Option<Play<'a>>, Stop> {
+        if self.is_interpreted {
             return self.interpreted(&mut Rng::with_seed(seed));
         }
-        let sampler = match sampler {
-            Some(sampler) => sampler,
-            None => sampler.insert(Sampler::new(
-                &self.game.net,
-                self.game.monitor.conditions.iter().cloned().collect(),
-                self.control,
-            )?),
-        };
+        let probes = || self.game.monitor.conditions.iter().cloned().collect();
+        let mut sampler =
+            kept.take().map_or_else(|| Sampler::new(&self.game.net, probes(), self.control), Ok)?;
+        let before = self.firings;
         loop {
-            let before = self.firings;
-            match self.packed(sampler, &mut Rng::with_seed(seed)) {
-                Ok(watch) => return watch.map(|watch| self.confirmed(sampler.run(), watch)).transpose(),
-                Err(Halt::Stop(stop)) => return Err(stop),
-                Err(Halt::Outgrown) => {
-                    self.firings = before;
-                    sampler.widen(self.control)?
+            match self.packed(&mut sampler, &mut Rng::with_seed(seed)) {
+                Ok(watch) => {
+                    let sampler = kept.insert(sampler);
+                    return watch.map(|watch| self.confirmed(sampler.run(), watch)).transpose();
                 }
+                Err(Halt::Stop(stop)) => return Err(stop),
+                Err(Halt::Outgrown) => (self.firings, sampler) = (before, sampler.widened(self.control)?),
             }
         }
     }
@@ -146,7 +130,12 @@ impl<'a> Simulator<'a> {
             if self.runs.has_noise {
                 noise.drift(random);
             }
-            if play.taken == self.runs.steps || !play.fire_any(&noise, random)? {
+            play.wait_at_random(random)?;
+            if self.settled(&play.now().progress).is_some() {
+                break;
+            } else if play.taken == self.runs.steps
+                || !play.fire_at_random(self.runs.has_noise.then_some(&noise), random)?
+            {
                 return Ok(None);
             }
             self.firings += 1;
@@ -227,7 +216,7 @@ impl<'a> Simulator<'a> {
                 evidence,
                 figures: Default::default(),
             };
-            outcomes[watch.check] = Some(self.game.teller().outcome(&monitor.checks[watch.check], &outcome));
+            outcomes[watch.check] = Some(self.game.outcome(watch.check, &outcome));
             monitor
                 .watches
                 .iter()

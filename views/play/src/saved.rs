@@ -125,7 +125,11 @@ impl SavedTrace {
         let chosen = results
             .filter(|(_, it)| is_selected(&it.name))
             .sorted_by_key(|(_, it)| it.verdict != Some(Verdict::Fails));
-        let mut saved = chosen.filter_map(|(run, outcome)| SavedTrace::of_result(run, &[], outcome));
+        let mut saved = chosen.filter_map(|(run, outcome)| {
+            // A report does not tell which values were set, so all of them count.
+            let set = run.params.iter().map(|(name, value)| (name.clone(), value.clone())).collect_vec();
+            SavedTrace::of_result(run, &set, outcome)
+        });
         saved.next().ok_or_else(|| format!("`{}` has no trace of such a check and variation", path.display()))
     }
 
@@ -169,10 +173,14 @@ impl SavedTrace {
         Ok(match play.follow_to_break(&self.trace, check) {
             Ok(()) => (Verdict::Fails, format!("it still breaks `{name}`")),
             Err(Lost::Stopped(stop)) => (Verdict::Unknown, stop.to_string()),
+            Err(Lost::Open) => (
+                Verdict::Unknown,
+                format!("{}; only `pnc verify` can tell whether `{name}` holds", Lost::Open),
+            ),
             Err(Lost::End) if !game.monitor.sees_all_of(check) => (
                 Verdict::Unknown,
                 format!(
-                    "the model still takes its steps, and no single run tells whether they break `{name}`"
+                    "the model still takes its steps, and only `pnc verify` can tell whether they break `{name}`"
                 ),
             ),
             Err(Lost::End) => (Verdict::Holds, format!("its steps no longer break `{name}`")),

@@ -17,6 +17,8 @@ const MOST_RANDOM_STEPS: usize = 100_000;
 pub enum Action {
     /// By its position among the options.
     Fire(usize),
+    /// For so many units of time.
+    Wait(usize),
     /// To the moment after so many steps.
     Go(usize),
     /// At most so many steps. It stops where a check is broken.
@@ -48,7 +50,22 @@ impl<'a> Session<'a> {
     pub fn act(&mut self, action: Action) -> Result<(), String> {
         let (options, (_, known)) = (self.play.now().firings.len(), self.play.place());
         match action {
-            Action::Fire(_) | Action::Random(_) if options == 0 => Err("nothing can fire".into()),
+            Action::Fire(_) if options == 0 => Err("nothing can fire now".into()),
+            Action::Wait(units) => {
+                let now = self.play.time().ok_or("this net has no delays to wait for")?;
+                let has_waited = self
+                    .play
+                    .wait_until(Some(now.saturating_add_unsigned(units as u64)))
+                    .map_err(|stop| stop.to_string())?;
+                let limit = self
+                    .play
+                    .waits()
+                    .1
+                    .map(|longest| format!(": something must fire by time {}", now + longest));
+                has_waited
+                    .then_some(())
+                    .ok_or_else(|| format!("so much time cannot pass{}", limit.unwrap_or_default()))
+            }
             Action::Fire(option) if option >= options => Err(format!("the options go up to {options}")),
             Action::Fire(option) => self.play.fire(option).map_err(|stop| stop.to_string()),
             Action::Go(steps) if steps > known => {
@@ -75,9 +92,12 @@ impl<'a> Session<'a> {
                 .filter(|(it, states)| **states == 0 && it.outcome == crate::Standing::Broken)
                 .count()
         };
-        let (before, noise) = (broken(&self.play), pnc_explicit::Noise::default());
+        let before = broken(&self.play);
         for _ in 0..steps {
-            if broken(&self.play) > before || !self.play.fire_any(&noise, &mut self.random)? {
+            if broken(&self.play) == before {
+                self.play.wait_at_random(&mut self.random)?;
+            }
+            if broken(&self.play) > before || !self.play.fire_at_random(None, &mut self.random)? {
                 break;
             }
         }
@@ -92,7 +112,7 @@ impl<'a> Session<'a> {
         let (queries, control) =
             ([Query::Formula(property.formula.clone())], Control::new(&resources, resources.threads()));
         pnc_portfolio::decide(&game.net, &queries, options, &control, &|_, outcome| {
-            *found.lock().expect("a report does not panic") = Some(game.teller().outcome(property, &outcome));
+            *found.lock().expect("a report does not panic") = Some(game.outcome(check, &outcome));
         });
         let outcome = found.into_inner().expect("a report does not panic").expect("every query is reported");
         let finding = match outcome.verdict {

@@ -17,22 +17,37 @@ pub fn state_graph(game: &Game, most_states: usize) -> Result<Diagram, Stop> {
         let (moment, from) = (game.look(position)?, diagram.nodes.len());
         let mut node = Node { shape: Shape::State, ..Node::default() };
         (node.name, node.mark) = if from == 0 { ("start".into(), "good") } else { Default::default() };
-        let mut is_open = false;
+        let mut ways = Vec::new();
         for firing in &moment.firings {
             let step = game.tell(&moment, firing);
             match game.after(&moment, firing)? {
+                Some(next) => ways.push((next, caption(&step))),
                 None => (node.name, node.mark) = (format!("{} faults", step.transition), "bad"),
-                Some(next) if positions.len() < most_states || positions.contains(&next) => {
-                    diagram.join(from, positions.insert_full(next).0, Line::Flow, &caption(&step))
-                }
-                Some(_) => is_open = true,
             }
         }
-        if moment.firings.is_empty() {
+        let wait = moment.ripenings().first().copied().filter(|_| moment.firings.is_empty()).unwrap_or(1);
+        ways.extend(
+            moment
+                .later(wait)
+                .filter(|next| *next != moment.position())
+                .map(|next| (next, format!("wait {wait}"))),
+        );
+        if moment.firings.is_empty() && ways.is_empty() {
             (node.name, node.mark) = ("nothing can fire".into(), "bad");
         }
-        diagram.add(Node { mark: if is_open { "open" } else { node.mark }, ..node });
-        contents.push(game.tokens(&moment.marking).iter().map(ToString::to_string).collect_vec());
+        for (next, label) in ways {
+            match positions.len() < most_states || positions.contains(&next) {
+                true => diagram.join(from, positions.insert_full(next).0, Line::Flow, &label),
+                false => node.mark = "open",
+            }
+        }
+        diagram.add(node);
+        let ages = moment.clocks.iter().flat_map(pnc_net::Moment::ages).filter(|(_, age)| *age > 0);
+        let ages = ages
+            .map(|(clock, age)| format!("{} has waited {age}", game.net.transition_name(clock.transition)));
+        contents.push(
+            game.tokens(&moment.marking).iter().map(ToString::to_string).chain(ages.unique()).collect_vec(),
+        );
     }
     let counts = contents.iter().flatten().counts();
     let constant: HashSet<&String> =

@@ -12,6 +12,9 @@ use crate::{Play, Plotting};
 const LANE_WIDTH: f64 = 3.2;
 const CAR_LENGTH: f64 = 5.0;
 
+/// A file with this in it may be replaced by the next export.
+pub const SIGNATURE: &str = "Written by pnc trace";
+
 struct Vehicle {
     id: String,
     lane: usize,
@@ -96,9 +99,10 @@ pub fn sumo_files(play: &Play, plotting: &Plotting, stem: &str) -> Result<Vec<Wr
     let files = [("xml", fcd), ("net.xml", net), ("rou.xml", routes), ("sumocfg", configuration)];
     let file = |(ending, text): (&str, Markup)| Written {
         ending: ending.into(),
-        text: format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{text}"),
+        text: format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!-- {SIGNATURE} -->\n{text}"),
     };
-    let player = Written { ending: "py".into(), text: include_str!("sumo_player.py").into() };
+    let player =
+        Written { ending: "py".into(), text: format!("# {SIGNATURE}\n{}", include_str!("sumo_player.py")) };
     Ok(files.map(file).into_iter().chain([player]).collect())
 }
 

@@ -22,6 +22,11 @@ pub(crate) fn called(name: &str, binding: &IndexMap<String, String>) -> String {
     if values.is_empty() { name.into() } else { format!("{name}({values})") }
 }
 
+/// How the text of a step starts.
+pub(crate) fn when(step: &Step) -> String {
+    step.time.map(|time| format!("time {time}: ")).unwrap_or_default()
+}
+
 /// A step on one line. That of a component goes by what it does, since all of a block's have one name.
 pub fn caption(step: &Step) -> String {
     let effects =
@@ -29,8 +34,14 @@ pub fn caption(step: &Step) -> String {
     let effects = Some(effects.format("; ").to_string()).filter(|it| !it.is_empty());
     let statements =
         effects.or_else(|| Some(step.statements.first()?.text.clone())).map(|it| format!(": {it}"));
+    let forced = step.forced.iter().map(|it| format!(" -> {}", called(&it.transition, &it.binding)));
     let fault = step.fault.as_ref().map(|fault| format!(" faults: {fault}"));
-    [called(&step.transition, &step.binding)].into_iter().chain(statements).chain(fault).join("")
+    [when(step), called(&step.transition, &step.binding)]
+        .into_iter()
+        .chain(forced)
+        .chain(statements)
+        .chain(fault)
+        .join("")
 }
 
 pub fn steps_table(trace: &Trace) -> Markup {

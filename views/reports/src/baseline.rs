@@ -1,5 +1,6 @@
 //! What has changed since an earlier report.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::Path;
 
@@ -29,24 +30,26 @@ pub fn read_baseline(path: &Path) -> Result<Report, String> {
 
 type Key<'a> = (Option<&'a std::ffi::OsStr>, &'a str, Vec<(&'a String, &'a String)>, &'a str);
 
-/// The folder of a file does not count, since each checkout has its own.
-fn key<'a>(run: &'a Run, outcome: &'a Outcome) -> Key<'a> {
-    let varied = run.params.iter().filter(|(name, _)| run.varied.contains(name)).sorted().collect();
-    (Path::new(&run.file).file_name(), &run.scenario, varied, &outcome.name)
-}
-
-/// With a number that tells namesakes apart.
-fn by_key(report: &Report) -> IndexMap<(Key<'_>, usize), (&Run, &Outcome)> {
-    let mut all = IndexMap::new();
+/// A file goes by its name alone unless the other report has its very path, since each checkout has its own
+/// folder. A number tells namesakes apart.
+fn by_key<'a>(report: &'a Report, other: &Report) -> IndexMap<(Key<'a>, usize), (&'a Run, &'a Outcome)> {
+    let (mut all, shared) = (IndexMap::new(), other.runs.iter().map(|run| &run.file).collect::<HashSet<_>>());
     for (run, outcome) in report.runs.iter().flat_map(|run| run.results.iter().map(move |it| (run, it))) {
-        let free = (0..).map(|nth| (key(run, outcome), nth)).find(|key| !all.contains_key(key));
+        let file = if shared.contains(&run.file) {
+            Some(run.file.as_ref())
+        } else {
+            Path::new(&run.file).file_name()
+        };
+        let varied = run.params.iter().filter(|(name, _)| run.varied.contains(name)).sorted().collect();
+        let key: Key = (file, &run.scenario, varied, &outcome.name);
+        let free = (0..).map(|nth| (key.clone(), nth)).find(|key| !all.contains_key(key));
         all.insert(free.expect("the numbers have no end"), (run, outcome));
     }
     all
 }
 
 pub fn changes(baseline: &Report, report: &Report) -> Vec<Change> {
-    let (before, now) = (by_key(baseline), by_key(report));
+    let (before, now) = (by_key(baseline, report), by_key(report, baseline));
     let all = now.iter().chain(before.iter().filter(|(key, _)| !now.contains_key(*key)));
     let changes = all.map(|(key, (run, outcome))| {
         let [before, now] = [&before, &now].map(|side| side.get(key).map(|(_, it)| result(it)));

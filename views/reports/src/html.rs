@@ -134,6 +134,15 @@ fn assumptions(runs: &[Run], net: Option<&Net>) -> Vec<String> {
         (net.priority_levels().len() > 1)
             .then(|| "Only the enabled transitions of the highest priority fire.".into()),
     );
+    let reading = net.reading();
+    all.extend(
+        (reading != pnc_net::Reading::Untimed).then(|| format!("It is read as a {} net.", reading.name())),
+    );
+    all.extend(
+        net.approximation.as_ref().map(|_| {
+            "It computes with cells: it has every run of the continuous law, and perhaps more.".into()
+        }),
+    );
     let columns = net.places.iter().flat_map(|place| place.ty.columns());
     let grids = columns.filter(|ty| matches!(ty, Type::Grid(grid) if !grid.cells)).unique();
     all.extend(

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use pnc_driver::report::{Outcome, Report, Verdict};
+use pnc_driver::report::{Outcome, Report, Run, Verdict};
 use pnc_driver::{Campaign, Database, Job, Options, Request, Resources, usage_error};
 use pnc_source::Diagnostic;
 use serde_json::json;
@@ -21,13 +21,15 @@ pub struct Search {
     pub options: Options,
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Cell {
     /// None for a measure.
     pub verdict: Option<Verdict>,
     pub text: String,
     /// It was not verified, but lies between two equal verdicts.
     pub is_inferred: bool,
+    /// The runs in which it fails.
+    failing: Vec<String>,
 }
 
 pub struct Findings {
@@ -95,8 +97,13 @@ impl Searcher<'_> {
             .values_mut()
             .filter(|cells| verdict(&cells[low]).or(verdict(&cells[high])).is_some())
             .collect_vec();
-        let agrees = |cells: &[Option<Cell>]| {
-            cells[low] == cells[high] && verdict(&cells[low]) != Some(Verdict::Unknown)
+        // Each run is monotonic on its own, so the same one must fail at both ends.
+        let agrees = |cells: &[Option<Cell>]| match (&cells[low], &cells[high]) {
+            (Some(one), Some(other)) => {
+                [one, other].iter().all(|it| it.verdict == Some(Verdict::Holds))
+                    || one.failing.iter().any(|run| other.failing.contains(run))
+            }
+            _ => false,
         };
         if self.search.monotonic && !checks.is_empty() && checks.iter().all(|cells| agrees(cells)) {
             for cells in &mut checks {
@@ -112,8 +119,12 @@ impl Searcher<'_> {
 
     fn verify(&mut self, point: usize) -> Result<(), Vec<Diagnostic>> {
         if self.resources.ended().is_some() {
-            let unknown =
-                Cell { verdict: Some(Verdict::Unknown), text: "unknown".into(), is_inferred: false };
+            let unknown = Cell {
+                verdict: Some(Verdict::Unknown),
+                text: "unknown".into(),
+                is_inferred: false,
+                failing: Vec::new(),
+            };
             self.findings.results.values_mut().for_each(|cells| cells[point] = Some(unknown.clone()));
             return Ok(());
         }
@@ -135,14 +146,24 @@ impl Searcher<'_> {
 }
 
 /// A check fails if it does in any of the runs.
-fn cell(outcomes: &[&Outcome], is_complete: bool) -> Cell {
+fn cell(results: &[(&Run, &Outcome)], is_complete: bool) -> Cell {
+    let outcomes = results.iter().map(|(_, outcome)| outcome).collect_vec();
+    let failing = results
+        .iter()
+        .filter(|(_, it)| it.verdict == Some(Verdict::Fails))
+        .map(|(run, _)| pnc_reports::run_name(run));
     let has = |verdict: &Verdict| {
         outcomes.iter().any(|it| it.verdict == Some(*verdict))
             || (*verdict == Verdict::Unknown && !is_complete)
     };
     let verdict = [Verdict::Fails, Verdict::Unknown, Verdict::Holds].into_iter().find(has);
     let values = || outcomes.iter().filter_map(|it| it.shown_value()).unique().join(", ");
-    Cell { verdict, text: verdict.map_or_else(values, |it| pnc_reports::word(it).into()), is_inferred: false }
+    Cell {
+        verdict,
+        text: verdict.map_or_else(values, |it| pnc_reports::word(it).into()),
+        is_inferred: false,
+        failing: failing.collect(),
+    }
 }
 
 impl Findings {
@@ -164,8 +185,12 @@ impl Findings {
         self.has_variations |= report.runs.len() > 1;
         self.has_internal_error |= report.outcomes().any(|it| it.internal_error);
         let (points, is_complete) = (self.points(), report.runs.iter().all(|run| run.reason.is_none()));
-        let mut named = IndexMap::<String, Vec<&Outcome>>::new();
-        report.outcomes().for_each(|it| named.entry(pnc_reports::title(it)).or_default().push(it));
+        let mut named = IndexMap::<String, Vec<_>>::new();
+        for run in &report.runs {
+            run.results
+                .iter()
+                .for_each(|it| named.entry(pnc_reports::title(it)).or_default().push((run, it)));
+        }
         for (name, outcomes) in named {
             self.results.entry(name).or_insert_with(|| vec![None; points])[point] =
                 Some(cell(&outcomes, is_complete));

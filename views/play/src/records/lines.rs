@@ -1,17 +1,29 @@
 //! JSON Lines: an object on each line. The fields of an object within it count as its own.
 
+use std::collections::VecDeque;
+
+use itertools::Itertools;
+use pnc_sheet::is_heading;
 use serde_json::{Map, Value};
 
 use super::{Record, Records, Source, Text, next_line};
 
+/// The fields of so many records are the headings.
+const FIRST: usize = 1000;
+
+/// An object, after its line.
+type Numbered = (u64, Map<String, Value>);
+
 struct Lines {
     text: Text,
     line: u64,
-    ahead: Option<Map<String, Value>>,
+    /// The records that have been read for their fields.
+    ahead: VecDeque<Numbered>,
+    headings: Vec<String>,
 }
 
 impl Lines {
-    fn object(&mut self) -> Result<Option<Map<String, Value>>, String> {
+    fn object(&mut self) -> Result<Option<Numbered>, String> {
         while let Some(text) = next_line(&mut self.text)? {
             self.line += 1;
             if !text.trim().is_empty() {
@@ -21,7 +33,7 @@ impl Lines {
                     Value::Object(inner) => inner,
                     other => Map::from_iter([(name, other)]),
                 });
-                return Ok(Some(fields.collect()));
+                return Ok(Some((self.line, fields.collect())));
             }
         }
         Ok(None)
@@ -29,22 +41,43 @@ impl Lines {
 }
 
 pub(super) fn open(text: Text) -> Result<Records, String> {
-    let mut lines = Lines { text, line: 0, ahead: None };
-    lines.ahead = lines.object()?;
-    let headings = lines.ahead.iter().flat_map(Map::keys).cloned().collect();
-    Ok(Records { headings, decimal_mark: Some('.'), has_lanes: false, source: Box::new(lines) })
+    let mut lines = Lines { text, line: 0, ahead: VecDeque::new(), headings: Vec::new() };
+    while let Some(object) = (lines.ahead.len() < FIRST).then(|| lines.object()).transpose()?.flatten() {
+        lines.ahead.push_back(object);
+    }
+    lines.headings =
+        lines.ahead.iter().flat_map(|(_, it)| it.keys()).unique_by(|it| it.to_lowercase()).cloned().collect();
+    Ok(Records {
+        headings: lines.headings.clone(),
+        decimal_mark: Some('.'),
+        has_lanes: false,
+        source: Box::new(lines),
+    })
 }
 
 impl Source for Lines {
     fn next(&mut self, wanted: &[String]) -> Result<Option<Record>, String> {
-        let Some(object) = self.ahead.take().map_or_else(|| self.object(), |it| Ok(Some(it)))? else {
+        let Some((line, object)) = self.ahead.pop_front().map_or_else(|| self.object(), |it| Ok(Some(it)))?
+        else {
             return Ok(None);
         };
-        let cell = |name: &String| match object.get(name) {
+        let same = |key: &str, name: &str| key == name || is_heading(key, name);
+        let is_new = |key: &&String| {
+            !self.headings.contains(key) && !self.headings.iter().chain(wanted).any(|name| same(key, name))
+        };
+        if let Some(key) = object.keys().find(is_new) {
+            return Err(format!(
+                "line {line} has the field `{key}`, which none of the first {FIRST} records has"
+            ));
+        }
+        let cell = |name: &String| match object
+            .get(name)
+            .or_else(|| Some(object.iter().find(|(key, _)| same(key, name))?.1))
+        {
             None | Some(Value::Null) => String::new(),
             Some(Value::String(text)) => text.clone(),
             Some(other) => other.to_string(),
         };
-        Ok(Some(Record { line: self.line, cells: wanted.iter().map(cell).collect() }))
+        Ok(Some(Record { line, cells: wanted.iter().map(cell).collect() }))
     }
 }

@@ -24,7 +24,7 @@ pub(crate) trait Source {
 }
 
 pub(crate) struct Records {
-    /// Those of the file, or of its first record.
+    /// Those of the file, or of its first records.
     pub headings: Vec<String>,
     pub decimal_mark: Option<char>,
     /// It comes from SUMO, whose lanes are called `edge_number`.

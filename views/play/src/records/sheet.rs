@@ -36,8 +36,9 @@ pub(super) fn open(
 ) -> Result<Records, String> {
     let readings =
         pnc_sheet::DELIMITERS.map(|it| (it, reader(head, it).flatten().map(|row| cells(&row)).collect_vec()));
-    let headers = readings.iter().filter_map(|(delimiter, rows)| {
-        Some((*delimiter, rows, rows.iter().position(|row| is_header(row))?))
+    // A title may have the name of a place too, but is narrower than the headings.
+    let headers = readings.iter().flat_map(|(delimiter, rows)| {
+        rows.iter().positions(|row| is_header(row)).map(move |at| (*delimiter, rows, at))
     });
     // Without a header, the first widest row lets the caller say which columns there are.
     let widest =

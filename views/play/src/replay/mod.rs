@@ -6,8 +6,10 @@
 mod sightings;
 mod values;
 
+use std::collections::VecDeque;
 use std::path::Path;
 
+use indexmap::IndexSet;
 use itertools::Itertools;
 use pnc_core::{Control, Stop};
 use pnc_driver::report::Explanation;
@@ -50,6 +52,7 @@ pub struct Replayed {
     #[serde(flatten)]
     pub ending: Ending,
     pub broken: Vec<Breach>,
+    pub unwatched_checks: Vec<String>,
     pub unused_columns: Vec<String>,
 }
 
@@ -74,7 +77,7 @@ pub struct Breach {
     pub name: String,
     pub requirements: Vec<String>,
     pub line: u64,
-    /// Otherwise that depends on steps which were not observed.
+    /// Otherwise that depends on steps which were not observed, or on where in their cells the values lie.
     pub is_certain: bool,
     pub explanation: Option<Explanation>,
 }
@@ -112,6 +115,10 @@ struct Follower<'a> {
     hidden: Vec<TransitionId>,
     ticks: Vec<TransitionId>,
     moments: Vec<Moment>,
+    /// The limit on unobserved steps has kept some moments out of those.
+    is_cut_short: bool,
+    /// That of the last record, in a timed net.
+    time: i64,
     /// The marking that came nearest to a record which none fits.
     nearest: Option<String>,
     breaches: Vec<Option<Breach>>,
@@ -141,6 +148,9 @@ pub fn replay(game: &Game, path: &Path, reading: &Reading, control: &Control) ->
     if columns.are_firings() && reading.tick.is_some() || !columns.are_firings() && !reading.hidden.is_empty()
     {
         return Err("`--hidden` goes with records of firings, and `--tick` with records of tokens".into());
+    } else if game.is_timed() && (reading.tick.is_some() || records.heading(TIME).map_err(in_file)?.is_none())
+    {
+        return Err(format!("the model is timed, so the records need a column `{TIME}`, and no `--tick`"));
     }
     let unused = records
         .headings
@@ -151,6 +161,7 @@ pub fn replay(game: &Game, path: &Path, reading: &Reading, control: &Control) ->
         followed: 0,
         ending: Ending::Followed,
         broken: Vec::new(),
+        unwatched_checks: game.unwatched_checks(),
         unused_columns: unused.cloned().collect(),
     };
     let mut follower = Follower {
@@ -160,6 +171,8 @@ pub fn replay(game: &Game, path: &Path, reading: &Reading, control: &Control) ->
         hidden: hidden?,
         ticks: ticks?,
         nearest: None,
+        time: 0,
+        is_cut_short: false,
         game,
         reading,
         control,
@@ -177,7 +190,11 @@ impl Follower<'_> {
     fn read(&mut self, records: &mut Records) -> Result<(), String> {
         let has_many_rows = self.columns.has_many_rows(&self.game.net);
         let (mut rows, mut time) = (Vec::<Record>::new(), None::<Number>);
-        while let Some(record) = records.source.next(&self.columns.wanted)? {
+        while let Some(mut record) = records.source.next(&self.columns.wanted)? {
+            // A spreadsheet saves merged cells so.
+            if let Some(last) = rows.last().filter(|_| record.cells[0].is_empty()) {
+                record.cells[0].clone_from(&last.cells[0]);
+            }
             let (line, cell) = (record.line, &record.cells[0]);
             // A time that is no number, such as a date, only tells the moments apart.
             let now = self.translator.number(TIME, cell).ok();
@@ -209,7 +226,11 @@ impl Follower<'_> {
         let sighting = self.columns.read(&self.game.net, rows, &mut self.translator);
         let outcome = sighting.and_then(|sighting| {
             self.control.poll()?;
-            let followed = if self.moments.is_empty() { Ok(()) } else { self.follow(&sighting) };
+            let followed = if self.moments.is_empty() {
+                Ok(())
+            } else {
+                self.ticks_until(&rows[0]).and_then(|due| self.follow(&sighting, due))
+            };
             self.judge(&sighting, line, followed.is_ok());
             followed
         });
@@ -228,22 +249,33 @@ impl Follower<'_> {
         Ok(!self.columns.are_firings() && self.control.poll().is_ok())
     }
 
+    /// How many units of time, or firings of the tick, lie before this record. None if any number may.
+    fn ticks_until(&mut self, record: &Record) -> Result<Option<i64>, Hitch> {
+        if !self.game.is_timed() {
+            return Ok((!self.ticks.is_empty() && self.replayed.followed > 0).then_some(1));
+        }
+        let time = self
+            .translator
+            .number(TIME, &record.cells[0])?
+            .round()
+            .to_i64()
+            .filter(|time| (0..=1 << 61).contains(time));
+        let time = time.ok_or_else(|| {
+            Hitch::Input(format!("the time {} is out of range; a run starts at 0", record.cells[0]))
+        })?;
+        Ok(Some(time - std::mem::replace(&mut self.time, time)))
+    }
+
     /// A breadth-first search through the steps that left no record.
-    fn follow(&mut self, sighting: &Sighting) -> Result<(), Hitch> {
+    fn follow(&mut self, sighting: &Sighting, due: Option<i64>) -> Result<(), Hitch> {
         let (game, net, are_firings) = (self.game, &*self.game.net, self.columns.are_firings());
-        // Before the first record, time may have passed.
-        let counts_ticks = !self.ticks.is_empty() && self.replayed.followed > 0;
-        let mut seen = FxHashMap::default();
-        let (mut found, mut nearest) = (indexmap::IndexSet::<Position>::new(), None);
-        let mut layer = self
-            .moments
-            .iter()
-            .map(|moment| (moment.clone(), !counts_ticks, 0))
-            .collect::<std::collections::VecDeque<_>>();
-        let mut is_cut_short = false;
-        while let Some((moment, has_ticked, depth)) = layer.pop_front() {
+        let (mut seen, mut found, mut nearest) = (FxHashMap::default(), IndexSet::<Position>::new(), None);
+        // Each with the ticks that are still due, and the number of unobserved steps that led to it.
+        let mut queue: VecDeque<_> =
+            self.moments.iter().map(|moment| (moment.clone(), due.unwrap_or(0), 0)).collect();
+        while let Some((moment, left, depth)) = queue.pop_front() {
             self.control.poll()?;
-            if has_ticked && !are_firings {
+            if left == 0 && !are_firings {
                 let distance = self.columns.distance(net, sighting, &moment.marking);
                 if distance == 0 {
                     found.insert(moment.position());
@@ -251,29 +283,37 @@ impl Follower<'_> {
                     nearest = Some((distance, moment.marking.clone()));
                 }
             }
+            let mut onward = Vec::new();
             for firing in &moment.firings {
-                let is_tick = counts_ticks && self.ticks.contains(&firing.transition);
-                let is_seen = Columns::is_firing(net, sighting, firing);
-                let is_unseen = if are_firings {
-                    self.hidden.contains(&firing.transition)
-                } else {
-                    !(is_tick && has_ticked)
-                };
-                let Some(next) =
+                let ticks = i64::from(due.is_some() && self.ticks.contains(&firing.transition));
+                let is_seen = left == 0 && Columns::is_firing(net, sighting, firing);
+                let is_unseen =
+                    if are_firings { self.hidden.contains(&firing.transition) } else { ticks <= left };
+                if let Some(next) =
                     (is_seen || is_unseen).then(|| game.after(&moment, firing)).transpose()?.flatten()
-                else {
-                    continue;
-                };
-                found.extend(is_seen.then(|| next.clone()));
-                let (has_ticked, depth) = (has_ticked || is_tick, depth + usize::from(!is_tick));
-                if is_unseen && seen.get(&(next.clone(), has_ticked)).is_none_or(|&least| depth < least) {
-                    is_cut_short |= depth > self.reading.unobserved;
-                    if depth <= self.reading.unobserved {
-                        seen.insert((next.clone(), has_ticked), depth);
-                        let entry = (game.look(next)?, has_ticked, depth);
-                        if is_tick { layer.push_front(entry) } else { layer.push_back(entry) }
-                    }
+                {
+                    found.extend(is_seen.then(|| next.clone()));
+                    onward.extend(is_unseen.then_some((next, left - ticks, depth + usize::from(ticks == 0))));
                 }
+            }
+            if left > 0 {
+                let wait = if onward.is_empty() {
+                    moment.ripenings().first().map_or(left, |next| left.min(*next))
+                } else {
+                    1
+                };
+                onward.extend(moment.later(wait).map(|next| (next, left - wait, depth)));
+            }
+            for (next, left, further) in onward {
+                if seen.get(&(next.clone(), left)).is_some_and(|&least| least <= further) {
+                    continue;
+                } else if further > self.reading.unobserved {
+                    self.is_cut_short = true;
+                    continue;
+                }
+                seen.insert((next.clone(), left), further);
+                let entry = (game.look(next)?, left, further);
+                if further == depth { queue.push_front(entry) } else { queue.push_back(entry) }
             }
             if seen.len() > MOST_POSITIONS {
                 let reason = format!(
@@ -284,11 +324,13 @@ impl Follower<'_> {
         }
         if found.is_empty() {
             self.nearest = nearest.map(|(_, marking)| self.columns.told(net, sighting, Some(&marking)));
-            let within = is_cut_short
+            let within = self
+                .is_cut_short
                 .then(|| format!(" within {}", counted(self.reading.unobserved, "unobserved step")));
+            let when = if game.is_timed() { format!(" at time {}", self.time) } else { String::new() };
             let (verb, told) =
                 (if are_firings { "fire" } else { "reach" }, self.columns.told(net, sighting, None));
-            return Err(Hitch::Model(format!("it cannot {verb} {told}{}", within.unwrap_or_default())));
+            return Err(Hitch::Model(format!("it cannot {verb} {told}{when}{}", within.unwrap_or_default())));
         }
         self.moments = found.into_iter().map(|position| game.look(position)).try_collect()?;
         Ok(())
@@ -298,8 +340,7 @@ impl Follower<'_> {
     fn judge(&mut self, sighting: &Sighting, line: u64, is_followed: bool) {
         let (game, monitor) = (self.game, &self.game.monitor);
         let moments = if is_followed { &self.moments[..] } else { &[] };
-        let whole =
-            if moments.is_empty() { self.columns.whole_places(&game.net, sighting) } else { Vec::new() };
+        let whole = self.columns.whole_places(&game.net, sighting);
         let mut recorded = game.net.initial_marking();
         whole.iter().for_each(|(place, bag)| *recorded.bag_mut(*place) = bag.clone());
         let is_recorded = |condition: &&pnc_net::Expr| {
@@ -313,16 +354,25 @@ impl Follower<'_> {
             let watches =
                 monitor.watches.iter().filter(|it| it.check == check && it.outcome == Standing::Broken);
             let conditions = watches.filter_map(|watch| monitor.condition(watch));
-            let state = State::new(&game.net, moments.first().map_or(&recorded, |moment| &moment.marking));
-            let mut readable = conditions.filter(|it| !moments.is_empty() || is_recorded(it));
-            let is_false =
-                |condition: &&pnc_net::Expr| state.value(condition).is_ok_and(|truth| !truth.is_true());
             let broken =
                 moments.iter().filter(|it| monitor.standing(check, &it.progress) == Standing::Broken).count();
-            let culprit =
-                (moments.is_empty() || broken == moments.len()).then(|| readable.find(is_false)).flatten();
-            let is_certain = culprit.is_some() || (broken > 0 && broken == moments.len());
-            if is_certain || (broken > 0 && breach.is_none()) {
+            let (is_unanimous, conditions) = (broken == moments.len(), conditions.collect_vec());
+            // Where the moments may not be all that the model allows, only the records can be sure.
+            let is_complete = !moments.is_empty() && !self.is_cut_short;
+            let state = State::new(
+                &game.net,
+                moments.first().filter(|_| is_complete).map_or(&recorded, |it| &it.marking),
+            );
+            let is_false =
+                |condition: &&pnc_net::Expr| state.value(condition).is_ok_and(|truth| !truth.is_true());
+            let culprit = conditions
+                .into_iter()
+                .filter(|it| is_unanimous && (is_complete || is_recorded(it)))
+                .find(is_false);
+            // Cells stand for more values than the recorded ones.
+            let is_certain =
+                (culprit.is_some() || (is_complete && is_unanimous)) && game.net.approximation.is_none();
+            if is_certain || ((broken > 0 || culprit.is_some()) && breach.is_none()) {
                 *breach = Some(Breach {
                     name: game.check_name(check),
                     requirements: property.requirements.iter().map(ToString::to_string).collect(),

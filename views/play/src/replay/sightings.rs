@@ -90,10 +90,13 @@ impl Columns {
         if self.are_firings() {
             return self.firing(net, &rows[0].cells, translator);
         }
-        let is_present = |name: &str| rows.iter().any(|row| row.cells[1..].iter().any(|cell| cell == name));
-        if self.has_many_rows(net) {
-            translator.keep_only(is_present);
-        }
+        let typed = self
+            .patterns
+            .iter()
+            .flat_map(|(pattern, cells)| pattern.names.iter().map(|(.., ty)| ty).zip(cells));
+        translator.keep_only(
+            typed.flat_map(|(ty, &cell)| rows.iter().map(move |row| (ty, row.cells[cell].as_str()))),
+        );
         let mut places = Vec::new();
         for (pattern, cells) in &self.patterns {
             let filled = rows.iter().filter(|row| cells.iter().any(|&cell| !row.cells[cell].is_empty()));
@@ -106,11 +109,17 @@ impl Columns {
                 seen.try_collect().map_err(|hitch| hitch.on(row.line))
             };
             let mut tokens: Vec<_> = filled.map(&mut token).try_collect()?;
-            places.push(if is_single(net, pattern) {
-                tokens.pop().map(|last| vec![last])
-            } else {
-                Some(tokens)
-            });
+            let is_gap = tokens.is_empty() && net.place(pattern.place).ty.columns().len() <= 1;
+            if is_single(net, pattern) {
+                tokens.dedup();
+                if tokens.len() > 1 {
+                    return Err(Hitch::Input(format!(
+                        "`{}` has different values at one time",
+                        net.place_name(pattern.place)
+                    )));
+                }
+            }
+            places.push((!is_gap).then_some(tokens));
         }
         Ok(Sighting::Tokens(places))
     }
@@ -121,17 +130,12 @@ impl Columns {
         cells: &[String],
         translator: &mut Translator,
     ) -> Result<Sighting, Hitch> {
-        let name = translator
-            .reading
-            .renamed
-            .iter()
-            .find(|(from, _)| *from == cells[1])
-            .map_or(&cells[1], |(_, to)| to);
+        let name = translator.reading.meaning(&cells[1]);
         if name.is_empty() {
             return Err(Hitch::Input("the record names no transition".into()));
         } else if !self.transitions.contains_key(name) {
             self.transitions
-                .insert(name.clone(), crate::plots::transitions_called(net, name).map_err(Hitch::Input)?);
+                .insert(name.into(), crate::plots::transitions_called(net, name).map_err(Hitch::Input)?);
         }
         let (mut ways, mut told) = (Vec::new(), indexmap::IndexMap::new());
         for &transition in &self.transitions[name] {

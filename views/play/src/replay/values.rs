@@ -1,6 +1,6 @@
 //! From the cells of a record to values of the model.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use pnc_net::{Class, ClassKind, Number, Type, Value};
@@ -41,7 +41,8 @@ struct Names {
     given: HashMap<String, u64>,
     /// How many values have ever been given.
     used: u64,
-    freed: VecDeque<u64>,
+    /// With the name that each had last.
+    freed: VecDeque<(u64, String)>,
 }
 
 pub(super) struct Translator<'a> {
@@ -74,7 +75,7 @@ impl<'a> Translator<'a> {
     }
 
     pub fn read(&mut self, heading: &str, cell: &str, ty: &Type) -> Result<Seen, Hitch> {
-        let cell = self.reading.renamed.iter().find(|(from, _)| from == cell).map_or(cell, |(_, to)| to);
+        let cell = self.reading.meaning(cell);
         let slack = Number::from(self.reading.tolerance);
         let exactly = |value: Value| Seen::Near(value, Number::ZERO);
         Ok(match ty {
@@ -105,11 +106,14 @@ impl<'a> Translator<'a> {
         let names = self.names.entry(class.clone()).or_default();
         let value = match names.given.get(name) {
             Some(value) => *value,
+            None if let Some(own) = names.freed.iter().position(|(_, last)| last == name) => {
+                names.freed.remove(own).expect("it has just been found").0
+            }
             None if names.used < class.size => {
                 names.used += 1;
                 names.used - 1
             }
-            None => names.freed.pop_front().ok_or_else(|| {
+            None => names.freed.pop_front().map(|(value, _)| value).ok_or_else(|| {
                 Hitch::Model(format!(
                     "with `{name}` there are more than the {} values of `{}` at once",
                     class.size, class.name
@@ -121,10 +125,20 @@ impl<'a> Translator<'a> {
     }
 
     /// Frees the values of the names that are not among these cells, for later names.
-    pub fn keep_only(&mut self, is_present: impl Fn(&str) -> bool) {
-        for names in self.names.values_mut() {
-            let gone = names.given.extract_if(|name, _| !is_present(name)).map(|(_, value)| value);
-            names.freed.extend(itertools::sorted(gone));
+    pub fn keep_only<'c>(&mut self, cells: impl Iterator<Item = (&'c Type, &'c str)>) {
+        let present = cells
+            .filter_map(|(ty, cell)| if let Type::Class(class) = ty { Some((class, cell)) } else { None });
+        let present: HashSet<_> = present.map(|(class, cell)| (class, self.reading.meaning(cell))).collect();
+        for (class, names) in &mut self.names {
+            let gone = names.given.extract_if(|name, _| !present.contains(&(class, name.as_str())));
+            names.freed.extend(itertools::sorted(gone.map(|(name, value)| (value, name))));
         }
+    }
+}
+
+impl Reading {
+    /// What the model calls the text of a cell.
+    pub(super) fn meaning<'a>(&'a self, cell: &'a str) -> &'a str {
+        self.renamed.iter().find(|(from, _)| from == cell).map_or(cell, |(_, to)| to)
     }
 }

@@ -56,6 +56,7 @@ fn random_design(random: &mut fastrand::Rng) -> String {
         "fuse near.b, far.a;",
         "fuse near.c, far.c;",
         "fuse near.give, far.get;",
+        "fuse near.get(count(far.held) > 0), far.give(true);",
         "transition peek { read near.at(1), far.at(2); take near.held; }",
     ]);
     let around = some(&[
@@ -138,6 +139,21 @@ scenario Flow {
 fn a_pipeline_holds_one_token_in_each_stage() {
     let report = Folder::model(PIPELINE).json(&["verify", "model.pns", "--engine", "modular"]);
     assert_eq!(results(&report), ["room=8"]);
+}
+
+#[test]
+fn a_place_that_only_a_fusion_reads_is_watched() {
+    let folder = Folder::model(
+        "module Source { place ready = 1; pub place done; transition go { take ready; put done; } }
+        scenario Fused {
+            instance source = Source; place idle = 1; place got: 0..=1;
+            transition note(n: 0..=1) { take idle; put got(n); }
+            transition other {}
+            fuse note(count(source.done)), other;
+            check unseen: never got(1);
+        }",
+    );
+    assert_eq!(results(&folder.json(&["verify", "model.pns", "--engine", "modular"])), ["unseen=fails"]);
 }
 
 #[test]

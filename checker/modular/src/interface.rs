@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pnc_assemble::{Design, Module, Path, PlaceSlot, Reach, TransitionSlot};
-use pnc_net::{LabelId, PlaceId};
+use pnc_net::{Expr, LabelId, PlaceId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Use {
@@ -63,7 +63,10 @@ fn note_own_uses(module: &Module, places: &mut Uses<PlaceId>, transitions: &mut 
         rule.reads().into_iter().for_each(|slot| place(slot, Use::Watched));
         let written = rule.all_arcs().filter(|arc| arc.writes()).map(|arc| arc.place);
         written.chain(rule.each.iter().map(|each| each.place())).for_each(|slot| place(slot, Use::Shared));
-        own.joint.iter().flat_map(|it| &it.parts).for_each(|part| transition(part.transition, Use::Shared));
+        for part in own.joint.iter().flat_map(|joint| &joint.parts) {
+            transition(part.transition, Use::Shared);
+            part.arguments.iter().flatten().flat_map(Expr::places).for_each(|slot| place(slot, Use::Watched));
+        }
     }
     module.properties.iter().flat_map(|it| it.formula.places()).for_each(|slot| place(slot, Use::Watched));
     let fused = module.fusions.iter().flat_map(|fusion| &fusion.places);

@@ -245,7 +245,8 @@ export default grammar({
     _spacing: ($) => prec(level("grid"), seq(choice("step", "cells"), $._expression)),
     with: ($) => prec(level("suffix"), seq($._expression, "with", choice($.arguments, $.entries))),
     entries: ($) => seq("[", commas(seq($._expression, ":", $._expression)), "]"),
-    arguments: ($) => seq("(", choice(commas(choice($._expression, $.argument, $.response)), $.comprehension), ")"),
+    arguments: ($) =>
+      seq("(", choice(commas(choice($._expression, $.argument, $.response)), $.comprehension), ")"),
     argument: ($) => seq(name($), ":", $._expression),
     response: ($) => seq($._expression, "after", $._expression),
     tuple: ($) => seq("(", commas($._expression), ")"),

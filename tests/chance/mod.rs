@@ -313,3 +313,28 @@ fn fixed_delays_agree_with_their_simulation() {
         Ok(Tried::Agreed)
     });
 }
+
+#[test]
+fn a_simulation_does_not_trust_runs_that_agree() {
+    let forked = "scenario Forked {
+        place a = 1; place good;
+        transition stays { take a; put good; rate 19; }
+        transition goes { take a; rate 1; }
+        measure ends_well: steady(good);
+    }";
+    assert_enclosed(&figures(forked, Engine::Simulation), &[0.95], 0.1);
+    let thirds = "scenario Thirds {
+        place left = 3; place other = 1;
+        transition step { take left; delay 2.0 / 3.0; }
+        transition aside { take other; rate 1; }
+        measure in_time: probability(eventually within(0..=2) not left);
+        measure flat: expected(1 + count(left), time: 1);
+    }";
+    let found = outcomes(thirds, Engine::Simulation).unwrap();
+    assert!(
+        matches!(found[0].verdict, Verdict::Figure(Figure::Between(0.99.., 1.0))),
+        "{:?}",
+        found[0].verdict
+    );
+    assert!(matches!(found[1].verdict, Verdict::Unknown { .. }), "{:?}", found[1].verdict);
+}

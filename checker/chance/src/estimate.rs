@@ -25,6 +25,9 @@ const NARROW: f64 = 0.02;
 /// No round of runs is started after so many steps, and no one run may have as many.
 const MOST_STEPS: u64 = 1 << 25;
 
+/// For each stream. A net may end up in several ways, and one run shows only one.
+const LONG_RUNS: u64 = 32;
+
 /// What one run is asked, with expressions as their positions among those watched.
 #[derive(Clone, Copy)]
 enum Trial {
@@ -77,7 +80,7 @@ impl<'a> Estimator<'a> {
                 Ok(operate(op, &parts.iter().collect_vec()))
             }
             Form::Measured(measured) => {
-                let trial = self.trial(&measured.quantity).ok_or_else(not_simulated)?;
+                let trial = self.trial(&measured.quantity)?;
                 self.estimate(trial)
                     .inspect(|figure| self.used.push((measured.written.clone(), figure.clone())))
             }
@@ -85,32 +88,31 @@ impl<'a> Estimator<'a> {
         }
     }
 
-    fn trial(&self, quantity: &Quantity) -> Option<Trial> {
+    fn trial(&self, quantity: &Quantity) -> Result<Trial, Stop> {
         let watched = |expr: &Expr| self.streams[0].watched(expr);
-        let plain = |form: &Form| if let Form::Plain(expr) = form { Some(watched(expr)) } else { None };
+        let plain =
+            |form: &Form| if let Form::Plain(expr) = form { Ok(watched(expr)) } else { Err(not_simulated()) };
         let whole = |time: &Number, round: fn(&Number) -> Number| {
             ticks(&if self.net.counts_steps() { round(time) } else { time.clone() })
         };
-        Some(match quantity {
+        let end = |time: Option<&Number>| time.map_or(Ok(FOR_EVER), |it| whole(it, Number::floor));
+        Ok(match quantity {
             Quantity::Until { allowed, goal, window, fails } => {
-                let (from, to) = window.as_ref().map_or((0, FOR_EVER), |it| {
-                    (whole(&it.from, Number::ceil), whole(&it.to, Number::floor))
-                });
+                let from = window.as_ref().map_or(Ok(0), |it| whole(&it.from, Number::ceil))?;
+                let to = end(window.as_ref().map(|it| &it.to))?;
                 Trial::Until { allowed: plain(allowed)?, goal: plain(goal)?, from, to, fails: *fails }
             }
             Quantity::Before(reward, goal) => {
                 Trial::Earned { reward: watched(reward), goal: Some(plain(goal)?), end: FOR_EVER }
             }
-            Quantity::Reward(Chance::Total | Chance::Within, reward, time) => Trial::Earned {
-                reward: watched(reward),
-                goal: None,
-                end: time.as_ref().map_or(FOR_EVER, |it| whole(it, Number::floor)),
-            },
-            Quantity::Reward(Chance::Expected, reward, Some(time)) => {
-                Trial::At { reward: watched(reward), time: whole(time, Number::floor) }
+            Quantity::Reward(Chance::Total | Chance::Within, reward, time) => {
+                Trial::Earned { reward: watched(reward), goal: None, end: end(time.as_ref())? }
+            }
+            Quantity::Reward(Chance::Expected, reward, time) => {
+                Trial::At { reward: watched(reward), time: end(time.as_ref())? }
             }
             Quantity::Reward(Chance::Steady, reward, _) => Trial::Steady { reward: watched(reward) },
-            Quantity::Reward(..) | Quantity::Next(_) => return None,
+            Quantity::Reward(..) | Quantity::Next(_) => return Err(not_simulated()),
         })
     }
 
@@ -118,18 +120,18 @@ impl<'a> Estimator<'a> {
     fn estimate(&mut self, trial: Trial) -> Result<Figure, Stop> {
         let steps = |streams: &[Run]| streams.iter().map(|run| run.steps).sum::<u64>();
         let (start, mut sums, mut runs, mut latest) = (steps(&self.streams), [0.0; STREAMS], 0, None);
-        for size in (7..).map(|round| 1u64 << round) {
+        for size in (7..32).map(|round| 1u64 << round) {
             let more = match self.round(trial, size) {
                 Err(Stop::Time) if latest.is_some() => break,
                 other => other?,
             };
-            if let Trial::Steady { .. } = trial {
-                (sums, runs) = ([0.0; STREAMS], 0);
-            }
             sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
-            runs += if let Trial::Steady { .. } = trial { 1 } else { size };
-            let figure = interval(trial, sums.map(|sum| sum / runs as f64), runs);
-            latest = Some(figure).filter(|figure| figure.ends() != (0.0, 0.0));
+            runs += if let Trial::Steady { .. } = trial { LONG_RUNS } else { size };
+            // Streams that agree say nothing of how far off they are.
+            let differ = sums.iter().map(|sum| (*sum as f32).to_bits()).unique().count() > 2;
+            let is_telling =
+                differ || matches!(trial, Trial::Until { .. }) || sums.iter().any(|sum| sum.is_infinite());
+            latest = is_telling.then(|| interval(trial, sums.map(|sum| sum / runs as f64), runs));
             if latest.as_ref().is_some_and(|it| it.is_within(NARROW))
                 || steps(&self.streams) - start > MOST_STEPS
             {
@@ -137,7 +139,7 @@ impl<'a> Estimator<'a> {
             }
         }
         latest.ok_or_else(|| {
-            Stop::beyond("it was 0 in every simulated run, which tells nothing of rare events")
+            Stop::beyond("the simulated runs hardly differed, which tells nothing of rare events")
         })
     }
 
@@ -145,7 +147,7 @@ impl<'a> Estimator<'a> {
     fn round(&mut self, trial: Trial, size: u64) -> Result<Vec<f64>, Stop> {
         let control = self.control;
         let of_stream = move |run: &mut Run| match trial {
-            Trial::Steady { reward } => steady(run, reward, 128 * size, control),
+            Trial::Steady { reward } => (0..LONG_RUNS).map(|_| steady(run, reward, 32 * size, control)).sum(),
             _ => (0..size).map(|_| once(run, trial, control)).sum(),
         };
         std::thread::scope(|scope| {
@@ -183,7 +185,9 @@ fn interval(trial: Trial, means: [f64; STREAMS], runs: u64) -> Figure {
         };
     }
     let variance = means.iter().map(|own| (own - mean).powi(2)).sum::<f64>() / (streams - 1.0);
-    let radius = STUDENT * (variance / streams).sqrt() + 1e-9 * mean.abs();
+    let radius = STUDENT * (variance / streams).sqrt();
+    // A run that is cut off has a small bias, which no number of runs averages out.
+    let radius = radius.max(mean.abs() * if let Trial::Steady { .. } = trial { NARROW / 4.0 } else { 1e-9 });
     Figure::Between(mean - radius, mean + radius)
 }
 
@@ -239,7 +243,8 @@ fn once(run: &mut Run, trial: Trial, control: &Control) -> Result<f64, Stop> {
 
 /// The mean over one long run, without its first quarter.
 fn steady(run: &mut Run, reward: usize, steps: u64, control: &Control) -> Result<f64, Stop> {
-    let (mut total, mut start) = (0.0, 0);
+    // Runs of one length would all cut a periodic net at the same step.
+    let (mut total, mut start, steps) = (0.0, 0, run.random.u64(steps..2 * steps));
     run.restart(control)?;
     for step in 0.. {
         if step >= steps && run.now > start {

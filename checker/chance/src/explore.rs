@@ -110,7 +110,7 @@ impl Explored {
     /// Each decision is a choice, and so is leaving it to chance.
     #[inline]
     fn add_state(&mut self, edges: &[(u32, u32)]) -> Result<(), Stop> {
-        let (process, Reader { roles, kinds, .. }) = (&mut self.process, &self.reader);
+        let (process, Reader { roles, .. }) = (&mut self.process, &self.reader);
         let role = |edge: &(u32, u32)| roles[edge.1 as usize / 2];
         let mut is_uncertain = false;
         if edges.is_empty() {
@@ -132,13 +132,7 @@ impl Explored {
                     .iter()
                     .zip(0..)
                     .map(|(&(target, kind), bit)| (target, kind + (corner >> bit & 1)));
-                let is_possible = |&(_, kind): &(u32, u32)| {
-                    !kinds[(kind as usize - 1) / 2].amounts[(kind as usize - 1) % 2].is_zero()
-                };
-                let chance = having(Role::Weight).chain(ends.clone().filter(is_possible)).collect_vec();
-                if !ends.clone().all(|edge| is_possible(&edge)) {
-                    self.unopposable = Some("an interval starts at 0");
-                }
+                let chance = having(Role::Weight).chain(ends).collect_vec();
                 if !chance.is_empty() {
                     process.add_choice(&chance);
                 }

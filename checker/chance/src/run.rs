@@ -14,14 +14,16 @@ use crate::split::Probes;
 
 /// In whole ticks, so that sums of fixed delays are exact and meet where they should.
 pub(crate) type Time = i128;
-pub(crate) const UNIT: Time = 1_000_000_000_000_000_000;
+pub(crate) const UNIT: Time = 720_720 * 1_000_000_000_000;
 pub(crate) const FOR_EVER: Time = Time::MAX / 4;
 const MOST_AT_ONCE: u64 = 1 << 20;
 
-pub(crate) fn ticks(time: &Number) -> Time {
-    let fraction = (&(time - &time.floor()) * &Number::from(UNIT)).round();
-    let parts = time.floor().to_i64().zip(fraction.to_i64());
-    parts.map_or(FOR_EVER - 1, |(whole, fraction)| Time::from(whole) * UNIT + Time::from(fraction))
+pub(crate) fn ticks(time: &Number) -> Result<Time, Stop> {
+    let parts = time.floor().to_i64().zip((&(time - &time.floor()) * &Number::from(UNIT)).to_i64());
+    let whole = parts.map(|(whole, fraction)| Time::from(whole) * UNIT + Time::from(fraction));
+    whole.ok_or_else(|| {
+        Stop::beyond(format!("the time {time} is too fine or too large to be simulated exactly"))
+    })
 }
 
 /// A kind of firing, ready for drawing.
@@ -34,7 +36,7 @@ struct Offer {
 
 pub(crate) struct Run {
     reader: Reader,
-    random: fastrand::Rng,
+    pub random: fastrand::Rng,
     counts_steps: bool,
     offers: Vec<Offer>,
     initial: Vec<u64>,
@@ -111,7 +113,11 @@ impl Run {
             self.offers.push(Offer {
                 priority: transition.priority,
                 amounts,
-                fixed: ticks(&kind.amounts[0]),
+                fixed: if let Timing::Delay { .. } = transition.timing {
+                    ticks(&kind.amounts[0])?
+                } else {
+                    0
+                },
                 distribution,
             });
         }

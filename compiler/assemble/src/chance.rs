@@ -23,7 +23,17 @@ pub(crate) fn guard_amounts(net: &mut Net) {
         let guards = match &transition.timing {
             Timing::Weight { least, most } if least != most => {
                 let width = Expr::new(Op::Sub, vec![most.clone(), least.clone()], Type::Real, most.span());
-                vec![not_negative(least), not_negative(&width), positive(most)]
+                // At 0 it would be disabled, so no one graph would have the runs of all its values.
+                let inverse =
+                    Expr::new(Op::Div, vec![Expr::integer(1), least.clone()], Type::Real, least.span());
+                let is_above = by_its_form(least)
+                    .filter(Expr::is_true)
+                    .unwrap_or_else(|| Expr::logic(Op::Gt, [inverse, Expr::integer(0)]));
+                vec![
+                    not_negative(least),
+                    not_negative(&width),
+                    Expr::logic(Op::And, [positive(most), is_above]),
+                ]
             }
             Timing::Rate(amount) | Timing::Weight { most: amount, .. } => vec![positive(amount)],
             _ => Vec::new(),

@@ -35,6 +35,12 @@ impl<'db> Elaborator<'db> {
             ast::Timing::Rate(written) => Timing::Rate(self.amount(scope, written, "rate")),
             ast::Timing::Weight(written) => {
                 let (least, most) = self.amounts(scope, written, "weight");
+                if least.value() == Some(&0.into())
+                    && most.as_ref() != Some(&least)
+                    && self.may_judge_values()
+                {
+                    self.error(Code::Timing, written.span, "an interval of weights must start above 0");
+                }
                 Timing::Weight { most: most.expect("only a delay can be endless"), least }
             }
             ast::Timing::Decision => Timing::Decision,

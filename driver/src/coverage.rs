@@ -142,11 +142,7 @@ fn decisions(path: &Path, sources: &Sources) -> Vec<String> {
 impl Coverage {
     /// Its own cases and the new ones.
     pub fn as_csv(&self) -> String {
-        let mut writer = csv::Writer::from_writer(Vec::new());
-        let rows = [&self.inputs].into_iter().chain(&self.cases).chain(self.new_cases());
-        rows.for_each(|row| writer.write_record(row).expect("the rows are equally long"));
-        String::from_utf8(writer.into_inner().expect("memory can be written"))
-            .expect("it was written as text")
+        crate::sheet::csv([&self.inputs].into_iter().chain(&self.cases).chain(self.new_cases()).cloned())
     }
 
     pub fn new_cases(&self) -> impl Iterator<Item = &Vec<String>> {

@@ -20,6 +20,7 @@ pub mod report;
 mod resample;
 mod rust_cases;
 mod samplings;
+pub mod sheet;
 mod solve;
 mod strategy;
 mod summarised;

@@ -96,11 +96,6 @@ fn table(net: &Net, places: &[PlaceId], rows: &[Row]) -> String {
             .chain([decision(net, row.decision.as_ref()), row.figure.to_string()])
             .collect_vec()
     };
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    for record in
-        [headings.collect_vec()].into_iter().chain(rows.iter().filter(|row| row.may_decide).map(record))
-    {
-        writer.write_record(record).expect("the records are equally long");
-    }
-    String::from_utf8(writer.into_inner().expect("a list takes any bytes")).expect("the cells are text")
+    let decisions = rows.iter().filter(|row| row.may_decide).map(record);
+    crate::sheet::csv([headings.collect_vec()].into_iter().chain(decisions))
 }

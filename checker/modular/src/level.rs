@@ -205,8 +205,6 @@ impl<'a> Level<'a> {
         }
         if let Some(error) = found.iter().find(|found| found.is_error()) {
             return Err(Stop::beyond(&error.message));
-        } else if net.approximation.is_some() {
-            return Err(Stop::beyond("it computes with cells"));
         }
         let summary = |instance: InstanceId| {
             Some((instance, &self.children[instance.index().checked_sub(first_summary)?].0))

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use pnc_analysis::Database;
-use pnc_net::{Evaluator, Function, Net, Type};
+use pnc_net::{Evaluator, Function, Net};
 use pnc_source::{Span, counted};
 use salsa::Database as _;
 
@@ -20,9 +20,7 @@ pub fn ranges(db: &Database, net: &Net) -> Vec<(Span, String)> {
 fn range(db: &Database, evaluator: &mut Evaluator, function: &Arc<Function>) -> Option<String> {
     let types = function.parameters.iter().map(|(_, ty)| ty).collect_vec();
     let rows = types.iter().try_fold(1, |rows: u64, ty| rows.checked_mul(ty.size()?))?;
-    let has_cells = |ty: &Type| matches!(ty.shape(), Type::Grid(grid) if grid.cells);
-    if rows > MAX_ROWS || !function.result.is_number() || types.iter().any(|ty| ty.contains_type(&has_cells))
-    {
+    if rows > MAX_ROWS || !function.result.is_number() || types.iter().any(|ty| ty.has_cells()) {
         return None;
     }
     let (mut results, mut faults) = (Vec::new(), 0u64);

@@ -4,7 +4,6 @@ mod continuous;
 mod map;
 mod range;
 mod search;
-mod sheet;
 mod table;
 mod table_plot;
 

@@ -251,7 +251,7 @@ impl Findings {
             let ends = [name.clone(), cell.text.clone(), cell.is_inferred.to_string()];
             values.into_iter().map(|(_, value)| value).chain(ends).collect()
         });
-        crate::sheet::csv([heading].into_iter().chain(rows))
+        pnc_driver::sheet::csv([heading].into_iter().chain(rows))
     }
 
     pub fn json(&self) -> String {

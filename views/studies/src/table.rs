@@ -151,6 +151,6 @@ impl Table {
             };
             ends.into_iter().map(move |end| [&arguments[..], &end].concat())
         };
-        crate::sheet::csv([heading].into_iter().chain(self.rows.iter().flat_map(lines)))
+        pnc_driver::sheet::csv([heading].into_iter().chain(self.rows.iter().flat_map(lines)))
     }
 }

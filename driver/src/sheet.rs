@@ -8,7 +8,7 @@ fn as_text(cell: String) -> String {
     if is_formula { format!("'{cell}") } else { cell }
 }
 
-pub(crate) fn csv(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub fn csv(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut writer = csv::Writer::from_writer(Vec::new());
     for row in rows {
         writer.write_record(row.into_iter().map(as_text)).expect("the rows are equally long");

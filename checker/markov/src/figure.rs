@@ -144,6 +144,9 @@ impl Figure {
 impl std::fmt::Display for Figure {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let (low, high) = self.ends();
+        if low.midpoint(high).is_nan() {
+            return out.write_str("not bounded");
+        }
         let rounded = |decimals: usize| format!("{:.decimals$e}", low.midpoint(high)).parse().unwrap_or(low);
         let short: f64 = (0..8).map(rounded).find(|short| (low..=high).contains(short)).unwrap_or(rounded(8));
         write!(out, "{:?}", short + 0.0)

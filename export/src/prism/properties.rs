@@ -99,6 +99,11 @@ impl Writer<'_> {
             number(&if counts_steps { round(time) } else { time.clone() })
         };
         let (reward, path) = match &measured.quantity {
+            Quantity::Until { window: Some(it), fails: false, .. }
+                if counts_steps && it.from.ceil() > it.to.floor() =>
+            {
+                return Ok(format!("P{asked} [ F false ]"));
+            }
             Quantity::Until { allowed, goal, window, fails } => {
                 let window = window.as_ref().map_or(String::new(), |it| match it.from.is_zero() {
                     true => format!("<={}", time(&it.to, Number::floor)),

@@ -175,6 +175,7 @@ fn no_command_ignores_time() {
         match format {
             "json" => assert!(timed.out.contains("\"delay\""), "{}", timed.out),
             "size" => assert_eq!(timed.status, 0),
+            "prism" => assert!(timed.status == 2 && timed.err.contains("it has no rates"), "{}", timed.err),
             _ => assert!(timed.status == 2 && timed.err.contains("it is a timed net"), "{}", timed.err),
         }
     }

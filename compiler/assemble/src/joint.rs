@@ -36,8 +36,7 @@ impl Drafts<'_> {
             return Some(self.draft(top));
         }
         let mut whole = Whole::from(self.draft(top));
-        let mut pending: Vec<_> =
-            tree.parts(top).rev().map(|(part, given)| (top, part, given.to_vec())).collect();
+        let mut pending: Vec<_> = tree.parts(top).rev().map(|(part, given)| (top, part, given)).collect();
         let (mut joints, mut stated_by) = (FxHashMap::default(), top);
         while let Some((joint, part, arguments)) = pending.pop() {
             if self.removed[part.index()] {

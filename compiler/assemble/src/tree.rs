@@ -3,6 +3,7 @@
 use pnc_net::{Expr, Instance, InstanceId, LabelId, Origin, PlaceId, SmallVec};
 use pnc_source::{Diagnostic, Label, Span};
 
+use crate::body::with_places;
 use crate::components::Role;
 use crate::{Design, Module, OwnPlace, OwnTransition, PlaceSlot, Reach, TransitionSlot};
 
@@ -103,11 +104,15 @@ impl<'a> Tree<'a> {
         &self.nodes[instance.index()]
     }
 
-    /// The transitions that a joint one is directly made of, each with its arguments.
-    pub fn parts(&self, label: LabelId) -> impl DoubleEndedIterator<Item = (LabelId, &'a [Option<Expr>])> {
+    /// The transitions that a joint one is directly made of, each with its arguments. Those name places as
+    /// they were declared.
+    pub fn parts(&self, label: LabelId) -> impl DoubleEndedIterator<Item = (LabelId, Vec<Option<Expr>>)> {
         let (instance, own) = self.transitions[label.index()];
         let parts = own.joint.iter().flat_map(|joint| &joint.parts);
-        parts.map(move |part| (self.node(instance).label(part.transition), &part.arguments[..]))
+        let node = self.node(instance);
+        let declared =
+            move |argument: &Option<Expr>| Some(with_places(argument.as_ref()?, &|slot| node.place(slot)));
+        parts.map(move |part| (node.label(part.transition), part.arguments.iter().map(declared).collect()))
     }
 
     pub fn each(&self) -> impl DoubleEndedIterator<Item = (InstanceId, &Node<'a>)> {

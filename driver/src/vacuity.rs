@@ -157,7 +157,10 @@ impl Doubts {
         let all = Some(parts).filter(|parts| parts.len() <= MOST_WATCHED && written.clone().next().is_some());
         let watched =
             all.into_iter().flatten().chain(named).chain(net.fairness.iter().map(|fair| fair.label));
-        for label in watched.unique().take(2 * MOST_WATCHED) {
+        // Over cells, one may be outrun or outranked by another that the continuous law does not enable.
+        let is_sure = net.approximation.is_none()
+            || net.priority_levels().len() <= 1 && net.reading() == pnc_net::Reading::Untimed;
+        for label in watched.unique().take(2 * MOST_WATCHED).filter(|_| is_sure) {
             doubt(possibly(enabled(label)), Subject::Transition(net.label_name(label)));
         }
         let is_small = !doubts.is_empty() && net.transitions.len() <= MOST_SEARCHED_AGAIN;

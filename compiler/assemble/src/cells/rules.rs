@@ -62,7 +62,13 @@ pub(super) fn lower(
     if !vague.is_empty() {
         rule.guards = plain;
     }
-    lowering.define(&defined, own);
+    let of_each = rule.each.iter().flat_map(|each| {
+        let definitions = each.body.variables.iter().filter_map(Variable::defined_by);
+        each.body.guards.iter().chain(definitions).chain([&each.over.source, &each.over.filter])
+    });
+    let tested =
+        about_tokens.iter().chain(of_each).flat_map(|it| inlined(it).variables().to_vec()).collect_vec();
+    lowering.define(&defined, own, &tested);
     rule.arcs.iter_mut().try_for_each(|arc| lowering.arc(arc))?;
     let derived = lowering.scope.derived.clone();
     let mut lowered = lowering.finish(rule, tables)?;
@@ -143,8 +149,9 @@ impl Lowering<'_> {
         rule.variables.extract_if(.., is_derived).collect()
     }
 
-    /// Each guard comes as early as it can, so that it narrows what follows.
-    fn define(&mut self, variables: &[Variable], mut guards: Vec<Expr>) {
+    /// Each guard comes as early as it can, so that it narrows what follows. The variables that are `tested`
+    /// after the program decide whether the rule is enabled, as much as a guard in it does.
+    fn define(&mut self, variables: &[Variable], mut guards: Vec<Expr>, tested: &[VarId]) {
         for position in 0..=variables.len() {
             let is_ready =
                 |guard: &mut Expr| variables[position..].iter().all(|it| !guard.variables().contains(&it.id));
@@ -158,7 +165,8 @@ impl Lowering<'_> {
             ));
         }
         for variable in variables.iter().filter(|variable| is_storable(&variable.ty)) {
-            self.statements.push(Statement::Output(variable.expr(), Output::Put(variable.ty.clone())));
+            let output = if tested.contains(&variable.id) { Output::Test } else { Output::Put };
+            self.statements.push(Statement::Output(variable.expr(), output(variable.ty.clone())));
             self.outputs.push(variable.clone());
         }
     }

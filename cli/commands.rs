@@ -50,9 +50,14 @@ pub fn run(command: Command) -> io::Result<u8> {
         Command::States(states) => {
             let job = if states.classes { Job::CountClasses } else { Job::CountStates };
             let (job, limits) = (Some((job, states.search.options())), states.search.limits());
-            report(states.inputs.request(true), job, limits, &states.output, move |report| {
-                results::counts(report, states.classes)
-            })
+            let verifier = (!states.classes).then_some(states.search.engine);
+            report(
+                Request { verifier, ..states.inputs.request(true) },
+                job,
+                limits,
+                &states.output,
+                move |report| results::counts(report, states.classes),
+            )
         }
         Command::Check(check) => {
             report(check.inputs.request(false), None, Limits::default(), &check.output, |_| String::new())

@@ -14,7 +14,7 @@ mod exchange;
 mod formatter;
 mod incremental;
 mod manual;
-mod modular;
+mod modules;
 mod partial;
 mod signals;
 mod structure;

@@ -5,13 +5,15 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use pnc_analysis::Database;
 use pnc_core::{Control, Resources, Stop};
+use pnc_modular::Summaries;
 use pnc_portfolio::{Options, Query, Verdict};
 
 use crate::cells::Provisos;
-use crate::report::{self, Problem, Report};
+use crate::modules::{Finding, TIME_FOR_TRACES};
+use crate::report::{self, NetSize, Problem, Report};
 use crate::tell::Teller;
 use crate::vacuity::Doubts;
-use crate::{Loaded, properties, races, summarised};
+use crate::{Loaded, properties, races};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Job {
@@ -40,6 +42,7 @@ pub struct Campaign {
     finished: AtomicUsize,
     /// By subject.
     doubts: Mutex<Vec<(usize, Doubts)>>,
+    summaries: Summaries,
 }
 
 /// A subject, and those of its queries that are still to be decided, if not all.
@@ -59,6 +62,7 @@ impl Campaign {
             report: Mutex::new(report),
             finished: AtomicUsize::new(0),
             doubts: Mutex::default(),
+            summaries: Summaries::default(),
         }
     }
 
@@ -178,6 +182,31 @@ impl Campaign {
         (run.results, run.reason) = (undecided, None);
     }
 
+    /// What the graph of modules settles. Where there is no flat net yet, that is all of the report.
+    fn on_modules(
+        &self,
+        loaded: &Loaded,
+        subject: usize,
+        job: Job,
+        options: Options,
+        control: &Control,
+    ) -> Vec<Finding> {
+        let Some(modules) = &loaded.subjects[subject].modules else { return Vec::new() };
+        let teller = Teller { net: modules.outline(), sources: &loaded.sources };
+        let properties = if job == Job::Verify { modules.properties(&loaded.request) } else { Vec::new() };
+        self.begin(subject, properties.iter().map(|it| teller.undecided(it, NOT_STARTED)).collect());
+        let asked = properties.into_iter().map(Some).chain(job.counts().iter().map(|_| None)).collect();
+        let findings = modules.decide(asked, &self.summaries, options, control);
+        let run = &mut self.report().runs[subject];
+        for (number, finding) in findings.iter().enumerate() {
+            match &finding.property {
+                Some(property) => run.results[number] = finding.told(&teller, property),
+                None => teller.counts(&Query::Count, &finding.outcome, run),
+            }
+        }
+        findings
+    }
+
     /// Gives the queries that ran out of time or memory.
     fn decide(
         &self,
@@ -188,7 +217,24 @@ impl Campaign {
         options: Options,
         control: &Control,
     ) -> Vec<(usize, Stop)> {
-        let mut net = loaded.subjects[subject].net_to_check(db);
+        let (own, is_outline) = (&loaded.subjects[subject], self.report().runs[subject].summarised);
+        let mut net = own.net_to_check(db);
+        let found = if only.is_none() || is_outline {
+            self.on_modules(loaded, subject, job, options, control)
+        } else {
+            Vec::new()
+        };
+        let is_settled = !found.is_empty() && found.iter().all(Finding::is_whole);
+        if is_settled && (is_outline || job != Job::Verify) {
+            return Vec::new();
+        } else if let Some(modules) = own.modules.as_ref().filter(|_| own.run.summarised) {
+            let Some(flat) = modules.flat_net() else {
+                let stops = found.iter().filter_map(Finding::stop).cloned().enumerate();
+                return stops.filter(|(_, stop)| matches!(stop, Stop::Time | Stop::Memory)).collect();
+            };
+            let run = &mut self.report().runs[subject];
+            (run.summarised, run.net, net) = (false, NetSize::of(&flat, None), flat);
+        }
         if let Some(measure) = &loaded.request.strategy {
             match crate::strategy::imposed(&net, measure, control) {
                 Ok(closed_loop) => net = closed_loop,
@@ -214,18 +260,23 @@ impl Campaign {
         }
         let properties =
             if job == Job::Verify { properties::chosen(&net, &loaded.request) } else { Vec::new() };
-        if only.is_none() && job == Job::Verify {
-            self.begin(subject, properties.iter().map(|it| teller.undecided(it, NOT_STARTED)).collect());
-        }
-        let numbers =
-            only.map_or_else(|| (0..properties.len() + job.counts().len()).collect(), <[usize]>::to_vec);
-        let is_summarised = loaded.subjects[subject].run.summarised;
-        let options = if is_summarised { summarised::options(options) } else { options };
-        let doubts = if only.is_none() && !is_summarised {
-            Doubts::about(&net, &teller, &properties)
-        } else {
-            Doubts::default()
+        let finding = |number: usize| {
+            let (modules, property) = own.modules.as_ref().zip(properties.get(number))?;
+            found.iter().find(|it| it.settles(modules, &net, property))
         };
+        if only.is_none() && job == Job::Verify {
+            let so_far = |(number, it)| {
+                finding(number).map_or_else(|| teller.undecided(it, NOT_STARTED), |own| own.told(&teller, it))
+            };
+            self.begin(subject, properties.iter().enumerate().map(so_far).collect());
+        }
+        let mut numbers: Vec<usize> =
+            only.map_or_else(|| (0..properties.len() + job.counts().len()).collect(), <[usize]>::to_vec);
+        numbers.retain(|&number| !finding(number).is_some_and(Finding::is_whole));
+        let is_for_traces = !found.is_empty() && numbers.iter().all(|&number| finding(number).is_some());
+        let control = &if is_for_traces { control.for_at_most(TIME_FOR_TRACES) } else { control.clone() };
+        let doubts =
+            if only.is_none() { Doubts::about(&net, &teller, &properties) } else { Doubts::default() };
         let mut queries: Vec<Query> = numbers
             .iter()
             .map(|&number| {
@@ -246,13 +297,15 @@ impl Campaign {
             } else if let Some(proviso) = position.checked_sub(numbers.len()) {
                 return provisos.hear(proviso, &outcome, tell);
             }
-            if let Verdict::Unknown { stop: stop @ (Stop::Time | Stop::Memory), .. } = &outcome.verdict {
+            if matches!(outcome.verdict, Verdict::Unknown { .. }) && finding(numbers[position]).is_some() {
+                return;
+            } else if let Verdict::Unknown { stop: stop @ (Stop::Time | Stop::Memory), .. } = &outcome.verdict
+            {
                 cut_short.lock().expect("a report does not panic").push((numbers[position], stop.clone()));
             }
             match properties.get(numbers[position]) {
                 Some(property) => {
                     let (number, told) = (numbers[position], teller.outcome(property, &outcome));
-                    let told = if is_summarised { summarised::told(told) } else { told };
                     provisos.pass_on(number, &outcome, told, |told| tell(number, told));
                 }
                 None => teller.counts(&queries[position], &outcome, &mut self.report().runs[subject]),

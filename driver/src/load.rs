@@ -11,6 +11,7 @@ use pnc_portfolio::Engine;
 use pnc_source::{Code, Diagnostic, Sources, Span};
 use rayon::prelude::*;
 
+use crate::modules::Modules;
 use crate::refines::{Comparison, Pair};
 use crate::report::{NetSize, Run};
 
@@ -35,7 +36,7 @@ pub struct Request {
     /// How many variations are compiled side by side. By default, one for each core.
     pub threads: Option<usize>,
     pub purpose: Purpose,
-    /// If only verdicts are wanted, the engine for them. A scenario may then be checked without its flat net.
+    /// If only verdicts or counts are wanted, the engine for them. A scenario may then be checked without its flat net.
     pub verifier: Option<Engine>,
     /// Into how many parts each step of a grid is cut, if above 1.
     pub fineness: u32,
@@ -71,6 +72,7 @@ pub struct Subject {
     net: Option<Arc<Net>>,
     /// Unless it is drawn.
     recipe: Option<(Variation, Arc<Settings>)>,
+    pub(crate) modules: Option<Modules>,
 }
 
 pub struct Loaded {
@@ -83,9 +85,9 @@ pub struct Loaded {
     pub request: Request,
 }
 
-impl Subject {
-    fn new(net: Net, file: String, params: &[(Name, String)], varied: usize, arcs: Option<usize>) -> Subject {
-        let size = NetSize {
+impl NetSize {
+    pub(crate) fn of(net: &Net, arcs: Option<usize>) -> NetSize {
+        NetSize {
             instances: net.instances.len(),
             places: net.places.len(),
             transitions: net.transitions.len(),
@@ -96,17 +98,28 @@ impl Subject {
                     .sum()
             }),
             tokens: net.places.iter().map(|place| place.initial.total()).sum::<u128>().to_string(),
-        };
+        }
+    }
+}
+
+impl Subject {
+    fn new(
+        net: Arc<Net>,
+        file: String,
+        params: &[(Name, String)],
+        varied: usize,
+        arcs: Option<usize>,
+    ) -> Subject {
         let run = Run {
             file,
             scenario: net.name().to_string(),
             params: params.iter().map(|(name, value)| (name.to_string(), value.clone())).collect(),
             varied: params[..varied].iter().map(|(name, _)| name.to_string()).collect(),
-            net: size,
+            net: NetSize::of(&net, arcs),
             ..Run::default()
         };
         let property_names = net.properties.iter().map(|property| net.path(&property.origin)).collect();
-        Subject { run, property_names, is_drawn: arcs.is_some(), net: Some(Arc::new(net)), recipe: None }
+        Subject { run, property_names, is_drawn: arcs.is_some(), net: Some(net), recipe: None, modules: None }
     }
 
     /// The net as the engines are to see it. It shows the same tokens, and has the same behaviour.
@@ -232,7 +245,7 @@ impl Loader<'_> {
             self.diagnostics.extend(found);
         }
         self.scenarios.push(imported.net.name().clone());
-        self.subjects.push(Subject::new(imported.net, name.into(), &[], 0, Some(imported.arcs)));
+        self.subjects.push(Subject::new(Arc::new(imported.net), name.into(), &[], 0, Some(imported.arcs)));
     }
 
     fn written(&mut self, file: File, name: &str) {
@@ -399,11 +412,12 @@ fn compile(
     let (scenario, design) = (variation.scenario.span(), assembly.design.take());
     let first_gap = design.as_ref().map_or(Some(scenario), pnc_assemble::Design::first_gap);
     let subject = design.map(|design| {
-        let (net, found, is_summarised) = crate::summarised::net_of(&design, verifier);
+        let (net, found, modules) = crate::modules::prepared(design, verifier);
+        let is_summarised = modules.as_ref().is_some_and(|it| Arc::ptr_eq(it.outline(), &net));
         assembly.diagnostics.extend(found);
         let nodes = net.places.len() + net.transitions.len();
         let mut subject = Subject::new(net, file.into(), &assembly.params, assembly.varied, None);
-        subject.run.summarised = is_summarised;
+        (subject.run.summarised, subject.modules) = (is_summarised, modules);
         if kept.fetch_add(nodes, Relaxed) > KEPT_NODES && !is_summarised {
             subject.net = None;
         }

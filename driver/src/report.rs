@@ -49,7 +49,7 @@ pub struct Run {
     /// The names of the `params` that a `vary` sets.
     pub varied: Vec<String>,
     pub net: NetSize,
-    /// It was checked module by module, so `net` counts summaries in the place of its instances.
+    /// It was checked module by module, so `net` counts stand-ins in the place of its instances.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub summarised: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]

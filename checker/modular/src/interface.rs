@@ -26,14 +26,21 @@ pub(crate) struct Interface {
     pub transitions: Uses<LabelId>,
 }
 
+/// What it counts as if a place is only read from outside.
+#[derive(Clone, Copy)]
+pub(crate) struct Reads {
+    pub by_transition: Use,
+    pub by_property: Use,
+}
+
 /// By module. One that the scenario does not hold has none.
-pub(crate) fn of_all(design: &Design) -> Vec<Option<Interface>> {
+pub(crate) fn of_all(design: &Design, reads: Reads) -> Vec<Option<Interface>> {
     let mut all = vec![None; design.modules.len()];
     all[design.scenario.index()] = Some(Interface::default());
     for (position, module) in design.modules.iter().enumerate().rev() {
         let Some(Interface { mut places, mut transitions }) = all[position].clone() else { continue };
         module.children.iter().for_each(|child| _ = all[child.module.index()].get_or_insert_default());
-        note_own_uses(module, &mut places, &mut transitions);
+        note_own_uses(module, reads, &mut places, &mut transitions);
         let inner_place = |slot: PlaceId| match &module.places[slot.index()] {
             PlaceSlot::Inner(reach) => Some(reach),
             PlaceSlot::Own(_) => None,
@@ -53,22 +60,30 @@ fn raise<Slot: Ord>(uses: &mut Uses<Slot>, key: Key<Slot>, to: Use) {
     *own = to.max(*own);
 }
 
-fn note_own_uses(module: &Module, places: &mut Uses<PlaceId>, transitions: &mut Uses<LabelId>) {
+fn note_own_uses(module: &Module, reads: Reads, places: &mut Uses<PlaceId>, transitions: &mut Uses<LabelId>) {
     let mut place = |slot, how| raise(places, (Path::new(), slot), how);
     let mut transition = |slot, how| raise(transitions, (Path::new(), slot), how);
     PlaceId::up_to(module.places.len()).for_each(|slot| place(slot, Use::Named));
     LabelId::up_to(module.transitions.len()).for_each(|slot| transition(slot, Use::Named));
     for own in module.transitions.iter().filter_map(TransitionSlot::own) {
         let rule = &own.body.rule;
-        rule.reads().into_iter().for_each(|slot| place(slot, Use::Watched));
+        rule.reads().into_iter().for_each(|slot| place(slot, reads.by_transition));
         let written = rule.all_arcs().filter(|arc| arc.writes()).map(|arc| arc.place);
         written.chain(rule.each.iter().map(|each| each.place())).for_each(|slot| place(slot, Use::Shared));
         for part in own.joint.iter().flat_map(|joint| &joint.parts) {
             transition(part.transition, Use::Shared);
-            part.arguments.iter().flatten().flat_map(Expr::places).for_each(|slot| place(slot, Use::Watched));
+            part.arguments
+                .iter()
+                .flatten()
+                .flat_map(Expr::places)
+                .for_each(|slot| place(slot, reads.by_transition));
         }
     }
-    module.properties.iter().flat_map(|it| it.formula.places()).for_each(|slot| place(slot, Use::Watched));
+    module
+        .properties
+        .iter()
+        .flat_map(|it| it.formula.places())
+        .for_each(|slot| place(slot, reads.by_property));
     let fused = module.fusions.iter().flat_map(|fusion| &fusion.places);
     fused.chain(module.inits.iter().map(|init| &init.place)).for_each(|&slot| place(slot, Use::Shared));
 }

@@ -1,27 +1,15 @@
-//! The designs and the properties for which summaries are sound.
+//! The designs that can be taken apart into their modules.
 
 use pnc_assemble::{Body, Design, Module, OwnTransition, TransitionSlot};
 use pnc_core::Stop;
-use pnc_net::{Expr, Measure, Op, Temporal};
+use pnc_net::{Expr, Op};
 
 pub(crate) fn check(design: &Design) -> Result<(), Stop> {
-    let scenario = design.module(design.scenario);
-    for module in &design.modules {
-        if let Some(obstacle) = obstacle(module, std::ptr::eq(module, scenario)) {
-            return Err(Stop::beyond(format!("`{}` has {obstacle}", module.name)));
-        }
-    }
-    match scenario.properties.iter().find(|property| !is_kept(&property.formula)) {
-        _ if scenario.properties.is_empty() => Err(Stop::beyond("it has no check or measure")),
-        Some(property) => Err(Stop::beyond(format!(
-            "`{}` is not just about which markings are reached",
-            property.origin.name
-        ))),
-        None => Ok(()),
-    }
+    let found = design.modules.iter().find_map(|module| Some((&module.name, obstacle(module)?)));
+    found.map_or(Ok(()), |(name, obstacle)| Err(Stop::beyond(format!("`{name}` has {obstacle}"))))
 }
 
-fn obstacle(module: &Module, is_scenario: bool) -> Option<&'static str> {
+fn obstacle(module: &Module) -> Option<&'static str> {
     // Every field is named, so that a new one must be thought about here.
     let Module {
         name: _,
@@ -33,8 +21,9 @@ fn obstacle(module: &Module, is_scenario: bool) -> Option<&'static str> {
         signals,
         inits: _,
         edits,
-        properties,
-        fairness,
+        properties: _,
+        // Every finite run goes on to a fair one, and only finite runs are asked about.
+        fairness: _,
         invariants,
         links,
         harness,
@@ -47,10 +36,6 @@ fn obstacle(module: &Module, is_scenario: bool) -> Option<&'static str> {
         Some("an `extend`, an `expand` or a `remove`")
     } else if !signals.is_empty() {
         Some("signals")
-    } else if !fairness.is_empty() {
-        Some("fairness")
-    } else if !is_scenario && !properties.is_empty() {
-        Some("a check or a measure of its own")
     } else {
         own.find_map(
             |OwnTransition { name: _, span: _, parameters: _, passive: _, body, joint: _, routine }| {
@@ -62,32 +47,6 @@ fn obstacle(module: &Module, is_scenario: bool) -> Option<&'static str> {
     }
 }
 
-fn is_kept(formula: &Expr) -> bool {
-    match (formula.op(), formula.args()) {
-        (Op::Temporal(Temporal::Always, None), [condition]) => is_target(condition, false),
-        (Op::Temporal(Temporal::Some, None), [run]) => {
-            *run.op() == Op::Temporal(Temporal::Eventually, None) && is_target(run.arg(0), true)
-        }
-        (Op::Measure(Measure::Highest | Measure::Lowest), [value]) => is_about_tokens(value),
-        _ => is_about_tokens(formula),
-    }
-}
-
-/// Hidden steps add states that are no deadlock, so only the search for one is sound.
-fn is_target(condition: &Expr, truth: bool) -> bool {
-    match condition.op() {
-        _ if is_about_tokens(condition) => true,
-        _ if condition.may_fault() => false,
-        Op::Deadlock => truth,
-        Op::Not => is_target(condition.arg(0), !truth),
-        Op::And | Op::Or => condition.args().iter().all(|part| pnc_net::deep(|| is_target(part, truth))),
-        Op::If if condition.arg(2).is_true() => {
-            is_target(condition.arg(0), !truth) && is_target(condition.arg(1), truth)
-        }
-        _ => false,
-    }
-}
-
-fn is_about_tokens(expr: &Expr) -> bool {
+pub(crate) fn is_about_tokens(expr: &Expr) -> bool {
     !expr.reads_runs() && !expr.contains(|op| matches!(op, Op::Enabled(_) | Op::Deadlock | Op::Faulty))
 }

@@ -32,10 +32,12 @@ pub enum Engine {
     Simulation,
     /// Summaries of the modules, which are made before there is a net.
     Modular,
+    /// Diagrams that follow the tree of instances, with no flat net either.
+    Hierarchy,
 }
 
 impl Engine {
-    const NAMED: [(&str, Engine); 10] = [
+    const NAMED: [(&str, Engine); 11] = [
         ("auto", Engine::Auto),
         ("explicit", Engine::Explicit),
         ("symmetric", Engine::Symmetric),
@@ -46,6 +48,7 @@ impl Engine {
         ("coloured", Engine::Coloured),
         ("simulation", Engine::Simulation),
         ("modular", Engine::Modular),
+        ("hierarchy", Engine::Hierarchy),
     ];
 
     pub fn names() -> impl Iterator<Item = &'static str> {

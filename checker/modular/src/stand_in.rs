@@ -1,4 +1,4 @@
-//! An automaton as a module. It has the places and the transitions of the interface, in their order.
+//! An automaton as a module, to stand in for an instance. It has the places and the transitions of the interface, in their order.
 
 use itertools::Itertools;
 use pnc_assemble::{Body, Module, OwnPlace, OwnTransition, PlaceSlot, TransitionSlot};
@@ -6,31 +6,30 @@ use pnc_net::{ArcKind, Bag, Expr, NetArc, Op, PlaceId, Rule, Type, Value, Variab
 use pnc_source::Span;
 
 use crate::level::{Offer, Open};
-use crate::minimal::Edge;
+use crate::signs::Sign;
 
-pub(crate) struct Summary {
+/// From a state, with a sign, to a state. It starts in state 0.
+pub(crate) type Edge = (usize, Sign, usize);
+
+pub(crate) struct StandIn {
     pub module: Module,
     /// Whether it would be wrong once two of its places are fused.
     pub needs_places_apart: bool,
 }
 
-impl Summary {
-    pub fn new(open: &Open, edges: &[Edge]) -> Summary {
-        let place = |ty, initial| {
-            PlaceSlot::Own(OwnPlace {
-                name: "summary".into(),
-                span: Span::NONE,
-                ty,
-                initial,
-                is_variable: false,
-            })
+impl StandIn {
+    pub fn new(open: &Open, edges: &[Edge]) -> StandIn {
+        let place = |name, ty, initial| {
+            PlaceSlot::Own(OwnPlace { name, span: Span::NONE, ty, initial, is_variable: false })
         };
-        let shown = open.places.iter().map(|(id, _)| open.net.place(*id));
+        let shown = open.places.iter().map(|&(id, _)| {
+            let shown = open.net.place(id);
+            place(open.declared_name(&shown.origin), shown.ty.clone(), shown.initial.clone())
+        });
         let states =
             Type::Range(0, edges.iter().map(|(from, _, to)| *from.max(to)).max().unwrap_or(0) as i64);
         let start = Bag::of(0.into(), 1).expect("one token is few");
-        let places =
-            shown.map(|it| place(it.ty.clone(), it.initial.clone())).chain([place(states.clone(), start)]);
+        let places = shown.chain([place("state".into(), states.clone(), start)]);
 
         let alone = Offer { parameters: Vec::new(), is_passive: false, transition: None };
         let offers = open.offers.iter().enumerate().map(|(number, offer)| (Some(number), offer));
@@ -47,7 +46,7 @@ impl Summary {
         let is_delicate = |(_, sign, _): &Edge| {
             sign.hides_takes() && !sign.arcs.keys().map(|(place, ..)| place).all_equal()
         };
-        Summary {
+        StandIn {
             module: Module {
                 places: places.collect(),
                 transitions: transitions.collect(),

@@ -7,15 +7,13 @@ use itertools::Itertools;
 use pnc_core::{Control, Stop};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use crate::behaviour::{Behaviour, Sign};
+use super::behaviour::Behaviour;
+use crate::stand_in::Edge;
 
 const HIDDEN: u32 = 0;
 const MOST_NODES: usize = 20_000;
 /// Over all the sets of states.
 const MOST_MEMBERS: usize = 20_000_000;
-
-/// From a state, with a sign, to a state. It starts in state 0.
-pub(crate) type Edge = (usize, Sign, usize);
 
 /// Where the module may be after some sequence of signs.
 struct Node {

@@ -254,3 +254,23 @@ fn walks_do_not_go_on_past_the_most_tokens() {
         "{verdict:?}"
     );
 }
+
+#[test]
+fn formulas_are_settled_by_how_runs_end_and_by_conditions_that_last() {
+    // Far too many states for a search, and no cycle.
+    let ending = "place a = 100000; place b; place c; place d;
+        transition one { take a; put b, c; } transition two { take b; put d; } transition three { take c; put d; }
+        check stops: eventually always not enabled(three);
+        check drains: every eventually every always count(b) == 0;";
+    // No end of states.
+    let lasting = "place key = 1; place lock; place pile;
+        transition grow { put pile; } transition close { take key; put lock; } transition stir { read key; take pile; }
+        check stays: possibly every always not enabled(stir);";
+    for text in [ending, lasting] {
+        let net = compile(&format!("scenario S {{ {text} }}")).unwrap();
+        let options = Options { engine: Engine::Structural, ..Options::default() };
+        for outcome in decide(&net, &queries(&net)[1..], options, 1) {
+            assert_eq!(outcome.verdict, Verdict::Truth(true), "{text}");
+        }
+    }
+}

@@ -307,9 +307,13 @@ impl Ground {
 
     /// The same if only some actions fire, and for each cell whether they can add to it.
     pub fn startable(&self, fires: impl Fn(ActionId) -> bool) -> (Vec<bool>, Vec<bool>) {
+        self.startable_from(&self.initial, fires)
+    }
+
+    pub fn startable_from(&self, marking: &[i64], fires: impl Fn(ActionId) -> bool) -> (Vec<bool>, Vec<bool>) {
         let firing = ActionId::up_to(self.action_count()).filter(|&id| fires(id)).collect::<Vec<_>>();
         let lacks = |id: ActionId| {
-            self.needs[id.index()].iter().filter(|(cell, need)| self.initial[cell.index()] < *need)
+            self.needs[id.index()].iter().filter(|(cell, need)| marking[cell.index()] < *need)
         };
         let waiters = Jagged::grouped(
             self.cell_count(),

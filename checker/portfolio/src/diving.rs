@@ -9,6 +9,7 @@ use pnc_net::Expr;
 use pnc_temporal::Formulas;
 use pnc_walk::Tour;
 
+use crate::ending::Ending;
 use crate::runs::Runs;
 use crate::unfolded::Unfolded;
 
@@ -19,21 +20,24 @@ pub(crate) fn decide(unfolded: &Unfolded, task: &Task, patience: &dyn Fn() -> u6
     let mut tour = Tour::new(problem.clone(), unfolded.conditions_in(problem), task.board.seed, &moves);
     let mut goals = unfolded.runs.goals.iter().map(|(goal, _)| *goal).collect_vec();
     let shortest_dive = Duration::from_nanos(1_000_000 + 20 * problem.ground.size() as u64);
-    let mut random = fastrand::Rng::with_seed(task.board.seed);
+    let (mut random, mut ending) = (fastrand::Rng::with_seed(task.board.seed), Ending::default());
     for dive in 1u32.. {
         goals.retain(|&goal| task.board.is_required(goal));
+        if dive.is_power_of_two() && !goals.is_empty() {
+            ending.work(unfolded, &mut tour, shortest_dive * dive, task)?;
+        }
         // With the same conditions in the same places, the tour can stay.
-        let read = |known: &dyn Fn(&Expr) -> Option<bool>| {
-            let mut runs = Runs::with_conditions_of(&unfolded.runs);
+        let read = |known: &dyn Fn(&Expr) -> Option<bool>, ending| {
+            let mut runs = Runs::with_conditions_of(&unfolded.runs, ending);
             runs.add(task, goals.iter().copied(), known);
             runs
         };
-        let simple = read(&|condition| unfolded.constant_truth(condition));
+        let simple = read(&|condition| unfolded.constant_truth(condition), ending.truths.clone());
         for (goal, _) in simple.goals.iter().filter(|(_, formula)| *formula == Formulas::FALSE) {
             Task { engine: "state equation", ..task.clone() }.settle(*goal, Finding::Truth(false), None);
         }
         // A witness should name the user's own conditions.
-        let runs = if task.board.wants_witnesses { read(&|_| None) } else { simple };
+        let runs = if task.board.wants_witnesses { read(&|_| None, None) } else { simple };
         if runs.goals.is_empty()
             || runs.needs_steps(&unfolded.unfolding.net)
             || u64::from(dive) / patience() > 64

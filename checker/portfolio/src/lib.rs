@@ -8,6 +8,7 @@ mod chance;
 mod coloured;
 mod counters;
 mod diving;
+mod ending;
 mod engines;
 mod judge;
 mod lanes;

@@ -42,8 +42,8 @@ impl Runs {
     }
 
     /// With no questions yet, and the conditions at the same positions.
-    pub fn with_conditions_of(other: &Runs) -> Runs {
-        Runs { formulas: other.formulas.with_only_conditions(), ..Runs::default() }
+    pub fn with_conditions_of(other: &Runs, ending: Option<Vec<Option<bool>>>) -> Runs {
+        Runs { formulas: other.formulas.with_only_conditions(ending), ..Runs::default() }
     }
 
     /// `known` tells of a condition that has the same truth in every reachable state. What the board knows
@@ -98,7 +98,7 @@ impl Runs {
         let wanted = || task.board.is_open(goal);
         let inner_work = inner_work.filter(|_| !task.board.wants_witnesses);
         let mut checker =
-            Checker::new(&self.formulas, graph, &task.control, &wanted).with_inner_work(inner_work);
+            Checker::new(&self.formulas, graph, &task.control, &wanted).with_inner_work(inner_work).looking_ahead(!task.board.wants_witnesses);
         let truth = checker.decide(formula)?;
         let witness = (truth == Some(true) && task.board.wants_witnesses)
             .then(|| checker.witness(formula, task.board.wants_shortest))

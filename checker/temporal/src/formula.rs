@@ -44,6 +44,8 @@ struct Traits {
     universal: bool,
     /// It speaks of the first state alone.
     of_state: bool,
+    /// Its truth in every deadlock, if that is known and every run ends in one.
+    at_end: Option<bool>,
 }
 
 /// The formulas of some questions, with all their parts.
@@ -55,6 +57,8 @@ pub struct Formulas {
     conditions: IndexSet<Expr>,
     /// How the user wrote each `some` or `every`, and whether that is the atom's negation.
     written: FxHashMap<AtomId, (Expr, bool)>,
+    /// If every run ends in a deadlock, the truth of each condition there.
+    ending: Option<Vec<Option<bool>>>,
 }
 
 /// Whether its truth depends on which run is taken, and not only on the state.
@@ -68,8 +72,8 @@ pub fn is_about_a_run(formula: &Expr) -> bool {
 
 impl Default for Formulas {
     fn default() -> Formulas {
-        let (formulas, traits, negations, atoms, conditions, written) = Default::default();
-        let mut all = Formulas { formulas, traits, negations, atoms, conditions, written };
+        let (formulas, traits, negations, atoms, conditions, written, ending) = Default::default();
+        let mut all = Formulas { formulas, traits, negations, atoms, conditions, written, ending };
         all.intern(Formula::And(Vec::new()));
         all.intern(Formula::Or(Vec::new()));
         all
@@ -100,8 +104,36 @@ impl Formulas {
         self.conditions.get_index_of(condition)
     }
 
-    pub fn with_only_conditions(&self) -> Formulas {
-        Formulas { conditions: self.conditions.clone(), ..Formulas::default() }
+    /// `ending` says that every run ends in a deadlock, and tells of the conditions there.
+    pub fn with_only_conditions(&self, ending: Option<Vec<Option<bool>>>) -> Formulas {
+        Formulas { conditions: self.conditions.clone(), ending, ..Formulas::default() }
+    }
+
+    /// A formula's truth on runs along which its parts keep theirs. `atom` gives those of all but `some`.
+    fn steady(
+        &self,
+        formula: &Formula,
+        atom: impl Fn(&Atom) -> Option<bool>,
+        part: impl Fn(FormulaId) -> Option<bool>,
+    ) -> Option<bool> {
+        match formula {
+            Formula::Literal(id, wanted) => match self.atom(*id) {
+                Atom::Some(inner) => part(*inner),
+                other => atom(other),
+            }
+            .map(|truth| truth == *wanted),
+            Formula::And(parts) | Formula::Or(parts) => {
+                let (truths, decisive) = (parts.iter().map(|it| part(*it)).collect_vec(), matches!(formula, Formula::Or(_)));
+                if truths.contains(&Some(decisive)) { Some(decisive) } else { (!truths.contains(&None)).then_some(!decisive) }
+            }
+            Formula::Next(last) | Formula::Until(_, last) | Formula::Release(_, last) => part(*last),
+        }
+    }
+
+    /// Its truth, if that follows from the conditions that keep theirs for ever.
+    pub(crate) fn lasting(&self, formula: FormulaId, conditions: &[Option<bool>]) -> Option<bool> {
+        let atom = |atom: &Atom| if let Atom::State(position) = atom { conditions[*position] } else { None };
+        self.steady(&self[formula], atom, |part| pnc_net::deep(|| self.lasting(part, conditions)))
     }
 
     pub fn condition(&self, position: usize) -> &Expr {
@@ -205,27 +237,36 @@ impl Formulas {
         let (position, new) = self.formulas.insert_full(formula);
         if new {
             let of = |id: &FormulaId| self.traits[id.index()];
+            let atom = |atom: &Atom| match (atom, self.ending.as_ref()?) {
+                (Atom::State(position), truths) => *truths.get(*position)?,
+                _ => Some(false),
+            };
+            let at_end = self.steady(&self.formulas[position], atom, |part| of(&part).at_end);
             let traits = match &self.formulas[position] {
                 Formula::Literal(atom, _) => Traits {
                     eventual: false,
                     universal: false,
                     of_state: !matches!(self.atom(*atom), Atom::Step(_)),
+                    at_end,
                 },
                 Formula::And(parts) | Formula::Or(parts) => Traits {
                     eventual: parts.iter().all(|part| of(part).eventual),
                     universal: parts.iter().all(|part| of(part).universal),
                     of_state: parts.iter().all(|part| of(part).of_state),
+                    at_end,
                 },
                 Formula::Next(part) => Traits { of_state: false, ..of(part) },
                 Formula::Until(left, right) => Traits {
                     eventual: *left == Formulas::TRUE,
                     universal: of(right).universal,
                     of_state: false,
+                    at_end,
                 },
                 Formula::Release(left, right) => Traits {
                     universal: *left == Formulas::FALSE,
                     eventual: of(right).eventual,
                     of_state: false,
+                    at_end,
                 },
             };
             self.traits.push(traits);
@@ -289,6 +330,7 @@ impl Formulas {
     pub fn until(&mut self, meanwhile: FormulaId, goal: FormulaId) -> FormulaId {
         match self[goal] {
             _ if self.traits[goal.index()].eventual || self.implies(meanwhile, goal, 3) => goal,
+            _ if meanwhile == Formulas::TRUE && self.traits[goal.index()].at_end == Some(true) => Formulas::TRUE,
             Formula::Until(inner, last) if self.implies(inner, meanwhile, 3) => self.until(meanwhile, last),
             Formula::Until(inner, _) if self.implies(meanwhile, inner, 3) => goal,
             // Moving `next` outwards lets the rules above see through it.

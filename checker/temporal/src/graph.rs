@@ -32,6 +32,12 @@ pub trait Graph {
         false
     }
 
+    /// For each condition, its truth if no run from the state changes that. It may decline, to save time,
+    /// unless the last answer was of use.
+    fn lasting(&mut self, _: StateId, _was_of_use: bool) -> Option<Vec<Option<bool>>> {
+        None
+    }
+
     fn fires(&mut self, _: StepId, _fires: &Expr) -> bool {
         false
     }

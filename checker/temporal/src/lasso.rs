@@ -22,7 +22,7 @@ impl<G: Graph + ?Sized> Checker<'_, G> {
             let (automaton, mut marks) = (self.automaton(formula)?, Marks::default());
             let start = path.last().map_or(0, |successor| successor.state);
             let found = self
-                .search(&automaton, &mut marks, start, true)?
+                .search((formula, &automaton), &mut marks, start, true)?
                 .expect("the formula has been found to have a run");
             let cycles = if let Found::Cycles(cycles) = found { Some(cycles) } else { None };
             let entries: FxHashMap<Node, u32> = cycles

@@ -106,6 +106,8 @@ pub struct Checker<'a, G: ?Sized> {
     inner_work: Option<u64>,
     work_ends: u64,
     has_passed_over: bool,
+    /// Whether the last look at the lasting conditions was of use. None if there are no such looks.
+    looks_ahead: Option<bool>,
     /// Says whether the answer is still wanted.
     wanted: &'a dyn Fn() -> bool,
 }
@@ -127,6 +129,7 @@ impl<'a, G: Graph + ?Sized> Checker<'a, G> {
             inner_work: None,
             work_ends: u64::MAX,
             has_passed_over: false,
+            looks_ahead: None,
             wanted,
         }
     }
@@ -135,6 +138,11 @@ impl<'a, G: Graph + ?Sized> Checker<'a, G> {
     /// is out of time where it would have needed that formula.
     pub fn with_inner_work(self, inner_work: Option<u64>) -> Self {
         Checker { inner_work, ..self }
+    }
+
+    /// Goes no further from a state where the conditions that last settle a formula. It then gives no witnesses.
+    pub fn looking_ahead(self, looks: bool) -> Self {
+        Checker { looks_ahead: looks.then_some(false), ..self }
     }
 
     /// Whether some fair run from the initial state satisfies a formula. None if one of its conditions faults.
@@ -167,7 +175,7 @@ impl<'a, G: Graph + ?Sized> Checker<'a, G> {
         let (automaton, mut marks) =
             (self.automaton(formula)?, self.known.remove(&formula).unwrap_or_default());
         let outer = std::mem::take(&mut self.has_passed_over);
-        let found = pnc_net::deep(|| self.search(&automaton, &mut marks, state, false));
+        let found = pnc_net::deep(|| self.search((formula, &automaton), &mut marks, state, false));
         if std::mem::replace(&mut self.has_passed_over, outer) {
             return found?.map(|_| true).ok_or(Stop::Time);
         }
@@ -261,10 +269,18 @@ impl<'a, G: Graph + ?Sized> Checker<'a, G> {
         Ok(None)
     }
 
+    /// The first state of an automaton stands for the whole formula.
+    fn foreseen(&mut self, formula: FormulaId, (state, own): Node) -> Option<bool> {
+        let conditions = self.graph.lasting(state, self.looks_ahead.filter(|_| own == 0)?)?;
+        let truth = self.formulas.lasting(formula, &conditions);
+        self.looks_ahead = Some(truth.is_some());
+        truth
+    }
+
     /// With `wants_cycles`, an accepting set of nodes comes with its arcs.
     pub(crate) fn search(
         &mut self,
-        automaton: &Automaton,
+        (formula, automaton): (FormulaId, &Automaton),
         marks: &mut Marks,
         state: StateId,
         wants_cycles: bool,
@@ -273,6 +289,10 @@ impl<'a, G: Graph + ?Sized> Checker<'a, G> {
         let (mut entered, is_fair) = (Some(((state, 0), 0)), self.graph.has_fairness());
         let found = loop {
             if let Some((node, entry_postpones)) = entered.take() {
+                if let Some(accepts) = self.foreseen(formula, node) {
+                    marks.set(node, if accepts { ACCEPTS } else { REJECTS });
+                    if accepts { break Found::Exit } else { continue }
+                }
                 marks.set(node, OPEN + open.len() as u32);
                 roots.push(Root {
                     position: open.len() as u32,

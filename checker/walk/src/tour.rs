@@ -4,8 +4,8 @@
 //! for a stretch of states, which soon closes a cycle, and then changes, which gets the run somewhere else.
 
 use itertools::Itertools;
-use pnc_core::{StateId, StepId, Stop};
-use pnc_ground::{ActionId, Lit, Problem};
+use pnc_core::{Control, StateId, StepId, Stop};
+use pnc_ground::{ActionId, Lasting, Lit, Problem};
 use pnc_net::Move;
 use pnc_temporal::{Graph, NO_STEP, Successor};
 
@@ -19,6 +19,8 @@ pub struct Tour<'a> {
     ranks: Vec<u32>,
     first_rank: u32,
     stretch: u32,
+    /// How many looks at the lasting conditions are declined before the next, and in each pause.
+    pause: [usize; 2],
     random: fastrand::Rng,
     moves: &'a dyn Fn(&[ActionId]) -> Vec<Move>,
 }
@@ -36,7 +38,7 @@ impl<'a> Tour<'a> {
             Rules::new(Problem { aims: Vec::new(), ..problem }),
         );
         let (visited, random) = (Visited::new(rules), fastrand::Rng::with_seed(seed));
-        Tour { visited, conditions, ranks, first_rank: 0, stretch: 1, random, moves }
+        Tour { visited, conditions, ranks, first_rank: 0, stretch: 1, pause: [0; 2], random, moves }
     }
 
     /// Forgets all states, and draws a new order.
@@ -44,6 +46,19 @@ impl<'a> Tour<'a> {
         self.visited.clear();
         self.random.shuffle(&mut self.ranks);
         self.stretch = 1 << self.random.u8(..12);
+        // A look costs about as much as one step for each fifty parts of the net.
+        self.pause = [0, self.visited.rules.problem.ground.size() / [4, 64][self.random.usize(..2)]];
+    }
+
+    /// The truth of each condition in the deadlock that a new run comes to. It must come to one.
+    pub fn ending(&mut self, control: &Control) -> Result<Vec<Option<bool>>, Stop> {
+        self.restart();
+        let mut state = 0;
+        while let Some(next) = self.successor(state, &mut 0)? {
+            control.poll()?;
+            state = next.state;
+        }
+        Ok(self.conditions.iter().map(|it| it.map(|it| self.visited.game.holds(it))).collect())
     }
 }
 
@@ -73,6 +88,18 @@ impl Graph for Tour<'_> {
         let condition = self.conditions[condition]
             .ok_or_else(|| Stop::beyond("a condition is not linear in the tokens"))?;
         Ok(self.visited.game.holds(condition))
+    }
+
+    fn lasting(&mut self, state: StateId, was_of_use: bool) -> Option<Vec<Option<bool>>> {
+        if !was_of_use && self.pause[0] > 0 {
+            self.pause[0] -= 1;
+            return None;
+        }
+        self.pause[0] = self.pause[1];
+        self.visited.go_to(state);
+        let problem = &self.visited.rules.problem;
+        let lasting = Lasting::from(&self.visited.game.marking, &problem.ground, &problem.circuit);
+        Some(self.conditions.iter().map(|it| lasting.truth((*it)?)).collect())
     }
 
     fn moves(

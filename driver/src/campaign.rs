@@ -186,7 +186,7 @@ impl Campaign {
     fn on_modules(
         &self,
         loaded: &Loaded,
-        subject: usize,
+        (subject, only): (usize, Option<&[usize]>),
         job: Job,
         options: Options,
         control: &Control,
@@ -194,13 +194,18 @@ impl Campaign {
         let Some(modules) = &loaded.subjects[subject].modules else { return Vec::new() };
         let teller = Teller { net: modules.outline(), sources: &loaded.sources };
         let properties = if job == Job::Verify { modules.properties(&loaded.request) } else { Vec::new() };
-        self.begin(subject, properties.iter().map(|it| teller.undecided(it, NOT_STARTED)).collect());
-        let asked = properties.into_iter().map(Some).chain(job.counts().iter().map(|_| None)).collect();
-        let findings = modules.decide(asked, &self.summaries, options, control);
+        if only.is_none() {
+            self.begin(subject, properties.iter().map(|it| teller.undecided(it, NOT_STARTED)).collect());
+        }
+        let all = 0..properties.len() + usize::from(job != Job::Verify);
+        let asked = all
+            .filter(|it| only.is_none_or(|only| only.contains(it)))
+            .map(|it| (it, properties.get(it).cloned()));
+        let findings = modules.decide(asked.collect(), &self.summaries, options, control);
         let run = &mut self.report().runs[subject];
-        for (number, finding) in findings.iter().enumerate() {
+        for finding in &findings {
             match &finding.property {
-                Some(property) => run.results[number] = finding.told(&teller, property),
+                Some(property) => run.results[finding.number] = finding.told(&teller, property),
                 None => teller.counts(&Query::Count, &finding.outcome, run),
             }
         }
@@ -220,7 +225,7 @@ impl Campaign {
         let (own, is_outline) = (&loaded.subjects[subject], self.report().runs[subject].summarised);
         let mut net = own.net_to_check(db);
         let found = if only.is_none() || is_outline {
-            self.on_modules(loaded, subject, job, options, control)
+            self.on_modules(loaded, (subject, only), job, options, control)
         } else {
             Vec::new()
         };
@@ -229,7 +234,7 @@ impl Campaign {
             return Vec::new();
         } else if let Some(modules) = own.modules.as_ref().filter(|_| own.run.summarised) {
             let Some(flat) = modules.flat_net() else {
-                let stops = found.iter().filter_map(Finding::stop).cloned().enumerate();
+                let stops = found.iter().filter_map(|it| Some((it.number, it.stop()?.clone())));
                 return stops.filter(|(_, stop)| matches!(stop, Stop::Time | Stop::Memory)).collect();
             };
             let run = &mut self.report().runs[subject];

@@ -317,7 +317,7 @@ impl Loader<'_> {
 
     fn compile_all(&self, variations: Vec<Variation>, settings: &Arc<Settings>, file: &str) -> Vec<Compiled> {
         let (kept, hopeless) = (AtomicUsize::new(0), AtomicUsize::new(usize::MAX));
-        let verifier = self.request.verifier;
+        let verifier = self.request.verifier.filter(|_| self.request.strategy.is_none());
         let compile = |db: &mut Database, (number, variation): (usize, Variation)| {
             let compiled = (number < hopeless.load(Relaxed))
                 .then(|| compile(db, variation, settings, file, &kept, verifier))?;

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
-use pnc_assemble::{Design, MAX_NODES};
+use pnc_assemble::{Design, MAX_NODES, Module, PlaceSlot, TransitionSlot};
 use pnc_core::{Control, Limits, Resources, Stop};
 use pnc_modular::{Answer, Hierarchy, Space, Summaries};
 use pnc_net::{Expr, Net, Op, Property, PropertyKind};
@@ -31,6 +31,7 @@ pub(crate) struct Modules {
 
 /// What came of a property of the outline, or of the count.
 pub(crate) struct Finding {
+    pub number: usize,
     pub property: Option<Property>,
     pub outcome: Outcome,
     note: Option<String>,
@@ -44,13 +45,18 @@ pub(crate) fn prepared(
     engine: Option<Engine>,
 ) -> (Arc<Net>, Vec<Diagnostic>, Option<Modules>) {
     let (size, is_auto) = (design.flat_size(), engine == Some(Engine::Auto));
-    let written =
-        design.modules.iter().map(|it| (1 + it.places.len() + it.transitions.len()) as u64).sum::<u64>();
+    let own_nodes = |it: &Module| {
+        let places = it.places.iter().filter(|slot| matches!(slot, PlaceSlot::Own(_)));
+        1 + places.count() + it.transitions.iter().filter_map(TransitionSlot::own).count()
+    };
+    let written = design.modules.iter().map(own_nodes).sum::<usize>() as u64;
     let is_only_way =
         matches!(engine, Some(Engine::Modular | Engine::Hierarchy)) || is_auto && size > MAX_NODES;
     let pays = is_auto && size >= LEAST_NODES.max(LEAST_SHARING * written);
-    let hierarchy = ((is_only_way || pays) && design.first_gap().is_none())
-        .then(|| Hierarchy::of(&design, &Control::new(&Resources::new(Limits::default()), 1)));
+    let hierarchy = ((is_only_way || pays) && design.first_gap().is_none()).then(|| {
+        let control = Control::new(&Resources::new(Limits::default()), 1);
+        Hierarchy::of(&design, &if is_only_way { control } else { control.for_at_most(short_turn(size)) })
+    });
     let is_enough = |it: &Hierarchy| {
         let all = &it.outline.properties;
         size > QUICKLY_FLATTENED
@@ -80,6 +86,11 @@ pub(crate) fn prepared(
             has_flat_net: !is_only_way,
         }),
     )
+}
+
+/// About what flattening and a first search would take.
+fn short_turn(flat_size: u64) -> Duration {
+    Duration::from_micros(200_000 + 10 * flat_size)
 }
 
 impl Finding {
@@ -144,15 +155,15 @@ impl Modules {
     /// the diagrams again. With no property, the states are counted.
     pub fn decide(
         &self,
-        asked: Vec<Option<Property>>,
+        asked: Vec<(usize, Option<Property>)>,
         summaries: &Summaries,
         options: Options,
         control: &Control,
     ) -> Vec<Finding> {
         let started = Instant::now();
-        let untried = |property| {
+        let untried = |(number, property)| {
             let outcome = outcome(Err(Stop::beyond("summaries do not keep it")), "", started);
-            Finding { property, outcome, note: None, lacks_trace: false }
+            Finding { number, property, outcome, note: None, lacks_trace: false }
         };
         let mut findings = asked.into_iter().map(untried).collect_vec();
         let turn = || match options.engine {
@@ -189,10 +200,10 @@ impl Modules {
         findings
     }
 
-    /// About what flattening and a first search would take, or else what most designs of this size take.
+    /// With no flat net to go on to, it is about what most designs of this size take.
     fn turn(&self) -> Duration {
         match self.has_flat_net {
-            true => Duration::from_micros(200_000 + 10 * self.design.flat_size()),
+            true => short_turn(self.design.flat_size()),
             false => Duration::from_millis(3_000 + self.design.modules.len() as u64),
         }
     }

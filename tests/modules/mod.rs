@@ -141,6 +141,18 @@ fn the_flat_engines_take_what_is_left_and_give_the_short_traces() {
 }
 
 #[test]
+fn an_interface_with_thousands_of_colours_is_left_to_the_flat_engines() {
+    let folder = Folder::model(
+        "module Node(d: int) {
+            if d == 0 { pub place bus: 0..3000; place go = 1; transition t { take go, bus(x); put bus((x + 1) % 3000); } }
+            else { instance a = Node(d - 1); instance b = Node(d - 1); fuse a.bus, b.bus; pub bus = a.bus; }
+        }
+        scenario S { instance top = Node(9); check empty: always count(top.bus) == 0; }",
+    );
+    assert_eq!(results(&folder.json(&["verify", "model.pns", "--memory-limit", "500MB"])), ["empty=holds"]);
+}
+
+#[test]
 fn variations_share_their_summaries() {
     let (summaries, ring) = (Summaries::default(), model("ring"));
     let explored = [6, 9].map(|depth| {

@@ -144,7 +144,8 @@ impl Agenda {
         let lists = |group| {
             let caused = rules(group).flat_map(Event::caused).filter_map(|it| readers.get_index_of(&it));
             Some(caused.unique().collect_vec()).filter(|events| {
-                events.iter().map(|&event| readers[event].len()).sum::<usize>() * WAKINGS_FOR_ALL < positions.len()
+                events.iter().map(|&event| readers[event].len()).sum::<usize>() * WAKINGS_FOR_ALL
+                    < positions.len()
             })
         };
         let effects = compiled.groups.iter().map(lists).collect();

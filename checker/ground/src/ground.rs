@@ -310,11 +310,14 @@ impl Ground {
         self.startable_from(&self.initial, fires)
     }
 
-    pub fn startable_from(&self, marking: &[i64], fires: impl Fn(ActionId) -> bool) -> (Vec<bool>, Vec<bool>) {
+    pub fn startable_from(
+        &self,
+        marking: &[i64],
+        fires: impl Fn(ActionId) -> bool,
+    ) -> (Vec<bool>, Vec<bool>) {
         let firing = ActionId::up_to(self.action_count()).filter(|&id| fires(id)).collect::<Vec<_>>();
-        let lacks = |id: ActionId| {
-            self.needs[id.index()].iter().filter(|(cell, need)| marking[cell.index()] < *need)
-        };
+        let lacks =
+            |id: ActionId| self.needs[id.index()].iter().filter(|(cell, need)| marking[cell.index()] < *need);
         let waiters = Jagged::grouped(
             self.cell_count(),
             firing.iter().flat_map(|&id| lacks(id).map(move |(cell, _)| (cell.index(), id))),

@@ -208,7 +208,7 @@ impl<'a> Level<'a> {
         }
         let mut modules = self.children.iter().map(|(stand_in, _)| stand_in.module.clone()).collect_vec();
         let own = Child {
-            name: "it".into(),
+            name: self.module.name.clone(),
             span: Span::NONE,
             module: ModuleId::at(pushed(&mut modules, self.module)),
         };
@@ -220,7 +220,7 @@ impl<'a> Level<'a> {
             return Err(Stop::beyond("it computes with cells"));
         }
         if let Some(error) = found.iter().find(|found| found.is_error()) {
-            return Err(Stop::beyond(&error.message));
+            return Err(Stop::beyond(format!("{}, if it is taken alone", error.message)));
         }
         let stand_in = |instance: InstanceId| {
             Some((instance, &self.children[instance.index().checked_sub(first_child)?].0))

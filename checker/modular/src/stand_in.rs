@@ -2,11 +2,15 @@
 
 use itertools::Itertools;
 use pnc_assemble::{Body, Module, OwnPlace, OwnTransition, PlaceSlot, TransitionSlot};
+use pnc_core::Stop;
 use pnc_net::{ArcKind, Bag, Expr, NetArc, Op, PlaceId, Rule, Type, Value, Variable};
 use pnc_source::Span;
 
 use crate::level::{Offer, Open};
 use crate::signs::Sign;
+
+/// In the tables of one stand-in.
+const MOST_ENTRIES: usize = 500_000;
 
 /// From a state, with a sign, to a state. It starts in state 0.
 pub(crate) type Edge = (usize, Sign, usize);
@@ -18,7 +22,12 @@ pub(crate) struct StandIn {
 }
 
 impl StandIn {
-    pub fn new(open: &Open, edges: &[Edge]) -> StandIn {
+    pub fn new(open: &Open, edges: &[Edge]) -> Result<StandIn, Stop> {
+        if edges.len() * edges.iter().flat_map(|(_, sign, _)| sign.arcs.keys()).unique().count()
+            > MOST_ENTRIES
+        {
+            return Err(Stop::beyond("the interface shows too many kinds of steps"));
+        }
         let place = |name, ty, initial| {
             PlaceSlot::Own(OwnPlace { name, span: Span::NONE, ty, initial, is_variable: false })
         };
@@ -46,14 +55,14 @@ impl StandIn {
         let is_delicate = |(_, sign, _): &Edge| {
             sign.hides_takes() && !sign.arcs.keys().map(|(place, ..)| place).all_equal()
         };
-        StandIn {
+        Ok(StandIn {
             module: Module {
                 places: places.collect(),
                 transitions: transitions.collect(),
                 ..Module::default()
             },
             needs_places_apart: edges.iter().any(is_delicate),
-        }
+        })
     }
 }
 

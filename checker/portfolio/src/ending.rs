@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use itertools::Itertools;
 use pnc_core::{Stop, Task};
 use pnc_ground::Node;
 use pnc_structure::Equation;
@@ -18,40 +19,56 @@ pub(crate) struct Ending {
     /// By condition. None unless every run has been proved to end.
     pub truths: Option<Vec<Option<bool>>>,
     may_go_on: bool,
-    /// What all the deadlocks seen have in common, as far as it may yet be proved.
-    guesses: Option<Vec<Option<bool>>>,
+    /// The conditions, each with a truth, that no deadlock has been seen to refute.
+    guesses: Vec<(usize, bool)>,
 }
 
 impl Ending {
     /// Goes on from where it was, with `time` for each proof.
-    pub fn work(&mut self, unfolded: &Unfolded, tour: &mut Tour, time: Duration, task: &Task) -> Result<(), Stop> {
+    pub fn work(
+        &mut self,
+        unfolded: &Unfolded,
+        tour: &mut Tour,
+        time: Duration,
+        task: &Task,
+    ) -> Result<(), Stop> {
         at_best(self.prove(unfolded, tour, time, task)).and_then(|_| task.poll())
     }
 
-    fn prove(&mut self, unfolded: &Unfolded, tour: &mut Tour, time: Duration, task: &Task) -> Result<(), Stop> {
+    fn prove(
+        &mut self,
+        unfolded: &Unfolded,
+        tour: &mut Tour,
+        time: Duration,
+        task: &Task,
+    ) -> Result<(), Stop> {
         let (ground, control) = (&unfolded.problem.ground, task.control.for_at_most(8 * time));
+        let count = unfolded.runs.formulas.conditions().len();
         if self.truths.is_none() {
             self.may_go_on = self.may_go_on || !pnc_structure::always_ends(ground, &control)?;
             if self.may_go_on {
                 return Ok(());
             }
+            self.guesses = (0..count).cartesian_product([false, true]).collect();
         }
-        let truths = self.truths.get_or_insert_with(|| vec![None; unfolded.runs.formulas.conditions().len()]);
-        for _ in 0..SAMPLED_RUNS {
-            let seen = tour.ending(&control)?;
-            let guesses = self.guesses.get_or_insert_with(|| seen.clone());
-            guesses.iter_mut().zip(seen).for_each(|(guess, seen)| *guess = guess.filter(|&it| Some(it) == seen));
+        let truths = self.truths.get_or_insert_with(|| vec![None; count]);
+        for seen in (0..SAMPLED_RUNS).map_while(|_| tour.ending(&control).ok()) {
+            self.guesses.retain(|&(position, truth)| seen[position] == Some(truth));
         }
         let problem = unfolded.spelt_out();
-        let mut equation = Equation::new(ground, problem.circuit.clone(), task.board.seed)?;
+        let (mut equation, conditions) = (
+            Equation::new(ground, problem.circuit.clone(), task.board.seed)?,
+            unfolded.conditions_in(problem),
+        );
         let deadlock = equation.circuit.adopt_spelt_out(&Node::Deadlock, ground);
-        let guesses = self.guesses.iter_mut().flatten();
-        for ((guess, truth), condition) in guesses.zip(truths).zip(unfolded.conditions_in(problem)) {
-            let Some((guessed, condition)) = guess.zip(condition) else { continue };
-            let otherwise = equation.circuit.and([deadlock, condition.negated_if(guessed)]);
+        for guess @ (position, truth) in std::mem::take(&mut self.guesses) {
+            let Some(condition) = conditions[position].filter(|_| truths[position].is_none()) else {
+                continue;
+            };
+            let otherwise = equation.circuit.and([deadlock, condition.negated_if(truth)]);
             match equation.solve(otherwise, &task.control.for_at_most(time)) {
-                Err(Stop::Time) => task.poll()?,
-                found => (*guess, *truth) = (None, found?.is_none().then_some(guessed)),
+                Err(Stop::Time) => task.poll().map(|()| self.guesses.push(guess))?,
+                found => truths[position] = found?.is_none().then_some(truth),
             }
         }
         Ok(())

@@ -97,8 +97,9 @@ impl Runs {
     ) -> Result<(), Stop> {
         let wanted = || task.board.is_open(goal);
         let inner_work = inner_work.filter(|_| !task.board.wants_witnesses);
-        let mut checker =
-            Checker::new(&self.formulas, graph, &task.control, &wanted).with_inner_work(inner_work).looking_ahead(!task.board.wants_witnesses);
+        let mut checker = Checker::new(&self.formulas, graph, &task.control, &wanted)
+            .with_inner_work(inner_work)
+            .looking_ahead(!task.board.wants_witnesses);
         let truth = checker.decide(formula)?;
         let witness = (truth == Some(true) && task.board.wants_witnesses)
             .then(|| checker.witness(formula, task.board.wants_shortest))

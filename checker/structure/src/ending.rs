@@ -17,9 +17,11 @@ pub fn always_ends(ground: &Ground, control: &Control) -> Result<bool, Stop> {
     let mut simplex = Simplex::default();
     let firings = ground.actions().map(|_| simplex.variable()).collect_vec();
     let gains = ground.by_cell(|action| action.effects.iter().copied());
-    let gains = gains.iter().map(|terms| terms.iter().map(|(id, by)| (firings[id.index()], *by)).collect_vec());
+    let gains =
+        gains.iter().map(|terms| terms.iter().map(|(id, by)| (firings[id.index()], *by)).collect_vec());
     let mut least = firings.iter().map(|&var| (var, 0)).collect_vec();
-    for (sum, bound) in gains.map(|sum| (sum, 0)).chain([(firings.iter().map(|&var| (var, 1)).collect(), 1)]) {
+    for (sum, bound) in gains.map(|sum| (sum, 0)).chain([(firings.iter().map(|&var| (var, 1)).collect(), 1)])
+    {
         least.push((simplex.sum(&sum)?, bound));
     }
     for (var, bound) in least {

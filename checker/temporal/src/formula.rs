@@ -123,8 +123,13 @@ impl Formulas {
             }
             .map(|truth| truth == *wanted),
             Formula::And(parts) | Formula::Or(parts) => {
-                let (truths, decisive) = (parts.iter().map(|it| part(*it)).collect_vec(), matches!(formula, Formula::Or(_)));
-                if truths.contains(&Some(decisive)) { Some(decisive) } else { (!truths.contains(&None)).then_some(!decisive) }
+                let (truths, decisive) =
+                    (parts.iter().map(|it| part(*it)).collect_vec(), matches!(formula, Formula::Or(_)));
+                if truths.contains(&Some(decisive)) {
+                    Some(decisive)
+                } else {
+                    (!truths.contains(&None)).then_some(!decisive)
+                }
             }
             Formula::Next(last) | Formula::Until(_, last) | Formula::Release(_, last) => part(*last),
         }
@@ -330,7 +335,9 @@ impl Formulas {
     pub fn until(&mut self, meanwhile: FormulaId, goal: FormulaId) -> FormulaId {
         match self[goal] {
             _ if self.traits[goal.index()].eventual || self.implies(meanwhile, goal, 3) => goal,
-            _ if meanwhile == Formulas::TRUE && self.traits[goal.index()].at_end == Some(true) => Formulas::TRUE,
+            _ if meanwhile == Formulas::TRUE && self.traits[goal.index()].at_end == Some(true) => {
+                Formulas::TRUE
+            }
             Formula::Until(inner, last) if self.implies(inner, meanwhile, 3) => self.until(meanwhile, last),
             Formula::Until(inner, _) if self.implies(meanwhile, inner, 3) => goal,
             // Moving `next` outwards lets the rules above see through it.

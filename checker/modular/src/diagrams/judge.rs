@@ -10,10 +10,17 @@ use super::observe::Observer;
 use super::saturate::Saturation;
 use crate::scope::is_about_tokens;
 
+#[derive(PartialEq)]
 pub(super) enum Judgement {
     /// With the states, if any, of which each shows why.
     Truth(bool, Set),
     Value(Option<Number>),
+}
+
+impl Judgement {
+    pub fn has_witness(&self) -> bool {
+        matches!(self, Judgement::Truth(_, states) if *states != Set::EMPTY)
+    }
 }
 
 struct Judge<'s> {

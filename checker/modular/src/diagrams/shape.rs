@@ -147,7 +147,7 @@ impl Shape {
         }
         let edges = signs.keys().zip(1..).map(|(sign, marker)| (0, sign.clone(), marker)).collect_vec();
         Ok(Shape {
-            stand_in: Arc::new(StandIn::new(&unfolded.open, &edges)),
+            stand_in: Arc::new(StandIn::new(&unfolded.open, &edges)?),
             faces: inner.iter().map(|shape| shape.face()).collect(),
             signs: signs.into_iter().collect(),
             unfolded,

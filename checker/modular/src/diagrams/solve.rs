@@ -39,10 +39,10 @@ type Ruling = (Judgement, Option<usize>);
 /// Only the search for the reachable states takes fuel, and not what is `then` done with them.
 fn on_reached<T>(
     sets: &mut Sets,
-    saturation: &mut Saturation,
+    reach: impl FnOnce(&mut Sets) -> Result<Set, Stop>,
     then: impl FnOnce(&mut Sets, Set) -> Result<T, Stop>,
 ) -> Result<T, Stop> {
-    let (hierarchy, reached) = (sets.hierarchy, saturation.reached(sets)?);
+    let (hierarchy, reached) = (sets.hierarchy, reach(sets)?);
     let fuel = std::mem::replace(&mut sets.forest.fuel, u64::MAX);
     // The scenario has no interface, so only its faults have a sign.
     let mut faults = hierarchy.shape(hierarchy.top()).signs.iter().flat_map(|(_, events)| events);
@@ -70,10 +70,14 @@ impl<'a> Space<'a> {
     /// The numbers of states and of firings.
     pub fn counts(&mut self, control: &Control) -> Result<(Number, Number), Stop> {
         self.allow(control, u64::MAX)?;
-        on_reached(&mut self.sets, &mut self.exact, |sets, reached| {
-            let mut counter = Counter::new(sets);
-            Ok((counter.states(reached)?, counter.firings(reached)?))
-        })
+        on_reached(
+            &mut self.sets,
+            |sets| self.exact.reached(sets),
+            |sets, reached| {
+                let mut counter = Counter::new(sets);
+                Ok((counter.states(reached)?, counter.firings(reached)?))
+            },
+        )
     }
 
     /// For a property of the outline. The steps of a run are sought for at most `for_steps`, if that is given.
@@ -98,6 +102,15 @@ impl<'a> Space<'a> {
         if !self.sets.hierarchy.takes(property) {
             return Err(unfit());
         }
+        let is_now = !property.formula.reads_runs() && !self.sets.hierarchy.is_inner(property);
+        if is_now || self.sets.hierarchy.is_monotone(property) {
+            self.allow(control, u64::MAX)?;
+            let judged = |sets: &mut Sets, states| judge(sets, &mut self.backward, states, property);
+            let at_first = on_reached(&mut self.sets, |sets| Ok(sets.initial()), judged)?;
+            if is_now || at_first.has_witness() {
+                return Ok((at_first, None));
+            }
+        }
         // Where the bounds have served before, the exact set is likely to be out of reach still.
         let mut methods = vec![Self::exactly as fn(&mut Self, &Property) -> _, Self::within_bounds];
         methods.rotate_left(usize::from(!self.bounds.is_empty()));
@@ -120,7 +133,7 @@ impl<'a> Space<'a> {
 
     fn exactly(&mut self, property: &Property) -> Result<Ruling, Stop> {
         let judged = |sets: &mut Sets, states| judge(sets, &mut self.backward, states, property);
-        Ok((on_reached(&mut self.sets, &mut self.exact, judged)?, None))
+        Ok((on_reached(&mut self.sets, |sets| self.exact.reached(sets), judged)?, None))
     }
 
     fn within_bounds(&mut self, property: &Property) -> Result<Ruling, Stop> {
@@ -130,20 +143,20 @@ impl<'a> Space<'a> {
             let new =
                 [Joints::Cut(height), Joints::Loose(height)].map(|it| Saturation::new(Way::Forward, it));
             self.bounds.extend((height == self.bounds.len()).then_some(new));
-            let [few, many] = self.bounds[height].each_mut().map(|saturation| {
-                on_reached(&mut self.sets, saturation, |sets, states| {
-                    judge(sets, &mut self.backward, states, property)
-                })
-            });
-            match (&few, many) {
-                (Ok(Judgement::Truth(a, _)), Ok(Judgement::Truth(b, _))) if *a == b => {}
-                (Ok(Judgement::Value(a)), Ok(Judgement::Value(b))) if *a == b => {}
-                (Err(stop), _) => return Err(stop.clone()),
-                // The trouble may lie in states that are not reachable.
-                (_, Ok(_) | Err(Stop::Beyond(_))) => continue,
-                (_, Err(stop)) => return Err(stop),
+            let mut judged = |side: usize| {
+                let judged = |sets: &mut Sets, states| judge(sets, &mut self.backward, states, property);
+                on_reached(&mut self.sets, |sets| self.bounds[height][side].reached(sets), judged)
+            };
+            let few = judged(0)?;
+            let is_settled = few.has_witness()
+                || match judged(1) {
+                    // The trouble may lie in states that are not reachable.
+                    Err(Stop::Beyond(_)) => false,
+                    many => many? == few,
+                };
+            if is_settled {
+                return Ok((few, Some(height)));
             }
-            return Ok((few?, Some(height)));
         }
         Err(too_far_apart())
     }

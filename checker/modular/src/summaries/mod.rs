@@ -49,7 +49,7 @@ impl Summaries {
         drop(known);
         let unfolded = Unfolded::of(open, control)?;
         let automaton = minimal::automaton(&behaviour::explore(&unfolded, control)?, control)?;
-        let summary = Arc::new(StandIn::new(&unfolded.open, &automaton));
+        let summary = Arc::new(StandIn::new(&unfolded.open, &automaton)?);
         self.0.write().expect("no lock is held over a panic").push((unfolded.open, summary.clone()));
         Ok(summary)
     }

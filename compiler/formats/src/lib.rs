@@ -3,11 +3,13 @@
 mod budget;
 mod contest;
 mod encoding;
+mod escape;
 mod pnml;
 mod xml;
 
 pub use contest::read_contest_formulas;
 pub use encoding::decode_xml;
+pub use escape::escaped;
 pub use pnml::{Imported, Node, read_pnml};
 
 type Result<T> = std::result::Result<T, pnc_source::Diagnostic>;

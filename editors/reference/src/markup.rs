@@ -2,22 +2,17 @@
 
 use std::ops::Range;
 
+use pnc_formats::escaped;
 use pnc_source::Span;
 use pnc_syntax::{Token, lex};
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
-use pulldown_cmark_escape::{escape_href, escape_html};
+use pulldown_cmark_escape::escape_href;
 use rustc_hash::FxHashMap;
 
 use crate::contents::Item;
 
 /// By the span of a name in its declaration.
 pub(crate) type Anchors<'a> = FxHashMap<Span, &'a str>;
-
-pub(crate) fn escaped(text: &str) -> String {
-    let mut html = String::new();
-    escape_html(&mut html, text).expect("a string takes any text");
-    html
-}
 
 pub(crate) fn link(anchor: &str, text: &str) -> String {
     let mut target = String::new();
@@ -39,7 +34,7 @@ pub(crate) fn code(item: &Item, bytes: Range<usize>, anchors: &Anchors) -> Strin
             (Ok(Some(anchor)), _) => link(anchor, word),
             (Err(_), Token::Reserved(_) | Token::Contextual(_) | Token::GridStart) => styled("b"),
             (_, Token::Comment) => styled("i"),
-            _ => escaped(word),
+            _ => escaped(word).into(),
         };
         written = own.end;
     }

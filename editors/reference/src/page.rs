@@ -1,9 +1,10 @@
 //! The layout of the page.
 
 use itertools::Itertools;
+use pnc_formats::escaped;
 
 use crate::contents::{Chapter, Entry, Item};
-use crate::markup::{Anchors, code, escaped, link, prose};
+use crate::markup::{Anchors, code, link, prose};
 
 const STYLE: &str = include_str!("page.css");
 

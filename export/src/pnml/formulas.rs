@@ -3,9 +3,9 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use pnc_formats::escaped;
 use pnc_ground::{CellId, Lit, Node};
 
-use super::escaped;
 use crate::File;
 use crate::checks::{Claims, Logics, Notation, Side, Statement};
 use crate::text::put_line;

@@ -2,8 +2,7 @@
 
 pub mod formulas;
 
-use std::borrow::Cow;
-
+use pnc_formats::escaped;
 use pnc_ground::Weight;
 
 use crate::checks::Claims;
@@ -12,15 +11,6 @@ use crate::names::Names;
 use crate::plain::{Features, Inhibitors, Plain, outputs};
 use crate::text::put_line;
 use crate::{File, Result};
-
-/// Text that stays text in XML, which has no way to write control characters.
-pub fn escaped(text: &str) -> Cow<'_, str> {
-    let is_illegal = |character: char| character.is_control() || matches!(character, '\u{fffe}' | '\u{ffff}');
-    match text.contains(is_illegal) {
-        true => quick_xml::escape::escape(text.replace(is_illegal, " ")),
-        false => quick_xml::escape::escape(text),
-    }
-}
 
 pub fn name(title: &str) -> String {
     format!("<name><text>{}</text></name>", escaped(title))

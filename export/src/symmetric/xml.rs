@@ -3,6 +3,7 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use pnc_formats::escaped;
 use pnc_net::{ArcKind, ClassKind, Expr, Name, Op, Type, Value, VarId, deep};
 use rustc_hash::FxHashMap;
 
@@ -10,7 +11,7 @@ use super::{MOST_VALUES, Place, Transition};
 use crate::job::Job;
 use crate::names::Names;
 use crate::plain::Nodes;
-use crate::pnml::{Document, escaped};
+use crate::pnml::Document;
 use crate::text::put_line;
 use crate::{File, Result};
 

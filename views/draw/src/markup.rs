@@ -44,13 +44,7 @@ impl Content for Markup {
 
 impl Content for str {
     fn escaped(&self) -> Cow<'_, str> {
-        // XML has no way at all to write these.
-        let is_banned =
-            |it: char| (it.is_control() && !"\t\n".contains(it)) || "\u{fffe}\u{ffff}".contains(it);
-        match self.contains(is_banned) {
-            true => quick_xml::escape::escape(self.replace(is_banned, "\u{fffd}")),
-            false => quick_xml::escape::escape(self),
-        }
+        pnc_formats::escaped(self)
     }
 }
 

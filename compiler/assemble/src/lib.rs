@@ -18,6 +18,7 @@ mod signals;
 mod time;
 mod tree;
 
+pub use cells::results_over_cells;
 pub use design::{
     Body, Child, ChildId, Design, Edit, Gaps, Harness, Init, Joint, Module, ModuleId, OwnPlace,
     OwnTransition, Part, Path, PlaceFusion, PlaceSlot, Reach, Signal, TransitionSlot,

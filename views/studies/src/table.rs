@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use pnc_analysis::{Database, File, Offer, Settings};
+use pnc_assemble::results_over_cells;
 use pnc_driver::{Control, Loaded, Stop};
 use pnc_net::{Evaluator, Fault, Function, Number, Type, Value};
 use pnc_source::Span;
@@ -13,19 +14,21 @@ use crate::continuous::continuous;
 const MOST_ROWS: u64 = 1_000_000;
 const MOST_SAMPLES: u64 = 5_000_000;
 
-/// Those at the top of the file, and those that the first variation of each scenario calls. One over
-/// cells has no value for each row, so it is left out.
+/// Those at the top of the file, and those that the first variation of each scenario calls. A net keeps no call
+/// of a function over cells, so those are taken from all the files that it imports.
 pub fn functions(db: &Database, file: File, settings: &Settings, loaded: &Loaded) -> Vec<Arc<Function>> {
     let firsts = loaded.subjects.iter().unique_by(|subject| &subject.run.scenario);
-    let called = firsts.flat_map(|subject| subject.net(db).functions());
-    let declared = file.items(db).filter(|(_, item)| item.keyword == "fn").filter_map(|(_, item)| {
-        match pnc_analysis::offered(db, file, settings, &item.name, None) {
+    let called = firsts.flat_map(|subject| subject.net(db).functions()).filter(|it| !it.is_over_cells());
+    let declared = |file: File| {
+        let names = file.items(db).filter(|(_, item)| item.keyword == "fn").map(|(_, item)| &item.name);
+        names.filter_map(move |name| match pnc_analysis::offered(db, file, settings, name, None) {
             (Some(Offer::Function(function)), problems) if problems.is_empty() => Some(function),
             _ => None,
-        }
-    });
-    let all = called.chain(declared).unique_by(|function| function.span);
-    all.filter(|function| !function.is_over_cells()).sorted_by_key(|function| function.name.clone()).collect()
+        })
+    };
+    let imported = file.closure(db).into_iter().flat_map(declared).filter(|it| it.is_over_cells());
+    let all = called.chain(declared(file)).chain(imported).unique_by(|function| function.span);
+    all.sorted_by_key(|function| function.name.clone()).collect()
 }
 
 pub(crate) struct Row {
@@ -57,10 +60,27 @@ pub(crate) fn results(function: &Arc<Function>, arguments: &[Value]) -> Result<V
     Ok(if function.any { result.items().to_vec() } else { vec![result] })
 }
 
-/// A value, and those that are half a step beside it within its grid.
+/// The least and the greatest number that a value stands for.
+pub(crate) fn ends(ty: &Type, value: &Value) -> [Number; 2] {
+    match ty {
+        Type::Grid(grid) if grid.cells => [value.number().clone(), value.number() + &grid.step],
+        _ => [value.number().clone(), value.number().clone()],
+    }
+}
+
+/// How far a result is above a number. Of a cell, the further end counts.
+fn error(ty: &Type, result: &Value, exact: &Number) -> Number {
+    let [low, high] = ends(ty, result).map(|end| &end - exact);
+    if low.abs() > high.abs() { low } else { high }
+}
+
+/// A value, and those that are half a step beside it within its grid or its cell.
 fn around(ty: &Type, value: &Value) -> Vec<Value> {
     let Type::Grid(grid) = ty else { return vec![value.clone()] };
     let (half, last) = (&grid.step * &Number::fraction(1, 2), grid.point(grid.points - 1));
+    if grid.cells {
+        return vec![value.clone(), (value.number() + &half).into()];
+    }
     let near = [value.number() - &half, value.number().clone(), value.number() + &half];
     near.into_iter().filter(|it| (&grid.low..=&last).contains(&it)).map(Value::from).collect()
 }
@@ -75,6 +95,11 @@ impl Table {
             Some(size) => return Ok(Err(format!("it has {size} rows, and the limit is {MOST_ROWS}"))),
             None => return Ok(Err("a parameter has no end of values".into())),
         };
+        let has_reals =
+            function.result != Type::Real && function.result.contains_type(&|ty| *ty == Type::Real);
+        if function.is_over_cells() && has_reals {
+            return Ok(Err("a part of its result is a real that lies in no cell".into()));
+        }
         let (function, law) = (function.clone(), continuous(function));
         let mut table = Table { function, law, rows: Vec::new(), worst_in_rows: None, worst_between: None };
         for arguments in domain.values() {
@@ -85,15 +110,22 @@ impl Table {
     }
 
     fn add_row(&mut self, arguments: &[Value], looks_between: bool) -> Result<(), Stop> {
-        let exact = |arguments: &[Value]| {
-            let values = results(&self.law, arguments).ok().filter(|_| self.function.result.is_number());
-            values.into_iter().flatten().map(|value| value.number().clone())
-        };
-        let found = results(&self.function, arguments);
+        let (ty, is_over_cells) = (&self.function.result, self.function.is_over_cells());
+        let found = if is_over_cells { results_over_cells } else { results }(&self.function, arguments);
         found.as_ref().err().and_then(Fault::as_limit).map_or(Ok(()), Err)?;
+        // For each result, what the law gives in its place. Over cells, that is the nearest of what it gives.
+        let exact = |arguments: &[Value]| {
+            let all = results(&self.law, arguments).ok().filter(|_| ty.is_number()).unwrap_or_default();
+            let own = found.iter().flatten().enumerate().map(|(at, result)| match is_over_cells {
+                true => all.iter().min_by_key(|it| error(ty, result, it.number()).abs()),
+                false => all.get(at),
+            });
+            own.map(|exact| exact.map(|it| it.number().clone())).collect_vec()
+        };
         let note = |worst: &mut Option<Deviation>, arguments: &[Value]| {
             for (result, exact) in found.iter().flatten().zip(exact(arguments)) {
-                let error = result.number() - &exact;
+                let Some(exact) = exact else { continue };
+                let error = error(ty, result, &exact);
                 if worst.as_ref().is_none_or(|worst| error.abs() > worst.error.abs()) {
                     *worst =
                         Some(Deviation { error, exact, arguments: arguments.to_vec(), row: self.rows.len() });
@@ -106,7 +138,7 @@ impl Table {
                 self.function.parameters.iter().zip(arguments).map(|((_, ty), value)| around(ty, value));
             near.multi_cartesian_product().for_each(|near| note(&mut self.worst_between, &near));
         }
-        let exact = exact(arguments).map(Some).chain(std::iter::repeat(None));
+        let exact = exact(arguments);
         let results = found.map(|results| results.into_iter().zip(exact).collect());
         self.rows.push(Row { arguments: arguments.to_vec(), results });
         Ok(())
@@ -125,8 +157,9 @@ impl Table {
         if deviation.error.is_zero() {
             return "none".into();
         }
+        // The law takes points where the function takes cells.
         let mut arguments =
-            self.function.parameters.iter().zip(&deviation.arguments).map(|((_, ty), it)| ty.show(it));
+            self.law.parameters.iter().zip(&deviation.arguments).map(|((_, ty), it)| ty.show(it));
         let rounded: f64 =
             format!("{:.5e}", deviation.error.to_f64()).parse().expect("it was written as a number");
         format!("{rounded:+} at {}({})", self.function.name, arguments.join(", "))
@@ -142,7 +175,7 @@ impl Table {
             let figures = |(value, exact): &(Value, Option<Number>)| {
                 let [exact, error] = exact
                     .as_ref()
-                    .map_or_else(Default::default, |it| [it.as_real(), (value.number() - it).as_real()]);
+                    .map_or_else(Default::default, |it| [it.as_real(), error(result, value, it).as_real()]);
                 [result.show(value), exact, error, String::new()]
             };
             let ends = match &row.results {

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use pnc_draw::{Axis, Markup, Plot, Series, Stroke, markup};
 use pnc_net::{Number, Type, Value};
 
-use crate::table::{Table, results};
+use crate::table::{Row, Table, ends, results};
 
 const MOST_CURVES: usize = 6;
 const MOST_DOTS: usize = 400;
@@ -16,8 +16,7 @@ impl Table {
         let (parameters, result) = (&self.function.parameters, &self.function.result);
         let along = parameters.iter().rev().position_max_by_key(|(_, ty)| (ty.is_number(), ty.size()))?;
         let along = parameters.len() - 1 - along;
-        let (x, y) =
-            (Axis::of(&parameters[along].0, &parameters[along].1)?, Axis::of(&self.function.name, result)?);
+        let (x, y) = (Axis::of(&parameters[along].0, &parameters[along].1)?, Axis::of("", result)?);
         let worst =
             self.worst_between.as_ref().or(self.worst_in_rows.as_ref()).filter(|it| !it.error.is_zero());
         let others = |arguments: &[Value]| [&arguments[..along], &arguments[along + 1..]].concat();
@@ -26,17 +25,23 @@ impl Table {
         let chosen =
             worst.map(|it| others(&self.rows[it.row].arguments)).into_iter().chain(spread).sorted().dedup();
         let across = |arguments: &[Value]| Axis::position(&parameters[along].1, &arguments[along]);
+        let has_boxes =
+            self.function.is_over_cells() && parameters[along].1.is_number() && result.is_number();
         let series = chosen.map(|fixed| {
             let rows = &curves[&fixed];
             let named = parameters.iter().zip(&rows[0].arguments).enumerate().filter(|(at, _)| *at != along);
-            let dots = rows.iter().step_by(rows.len().div_ceil(MOST_DOTS)).flat_map(|row| {
+            let shown = rows.iter().step_by(rows.len().div_ceil(MOST_DOTS));
+            let dots = shown.clone().flat_map(|row| {
                 row.results
                     .iter()
                     .flatten()
                     .map(|(value, _)| (across(&row.arguments), Axis::position(result, value)))
             });
             let mut strokes = self.curves(&rows[0].arguments, along);
-            strokes.push((Stroke::Dots, dots.collect()));
+            strokes.push(match has_boxes {
+                true => (Stroke::Line, shown.flat_map(|row| self.outline(row, along)).collect()),
+                false => (Stroke::Dots, dots.collect()),
+            });
             Series {
                 name: named.map(|(_, ((name, ty), it))| format!("{name} = {}", ty.show(it))).join(", "),
                 strokes,
@@ -45,10 +50,22 @@ impl Table {
         let remark = worst.map(|it| {
             ((across(&it.arguments), it.exact.to_f64()), format!("worst error: {}", self.told(it)))
         });
-        let title = format!("{}: the table as dots, the continuous function as lines", self.function.name);
+        let marks = if has_boxes { "boxes" } else { "dots" };
+        let title = format!("{}: the table as {marks}, the continuous function as lines", self.function.name);
         let has_lines = matches!(parameters[along].1, Type::Grid(_)) && result.is_number();
         let title = if has_lines { title } else { self.function.name.to_string() };
         Some(Plot { title, x, y, series: series.collect(), remark }.svg())
+    }
+
+    /// A box around all that a row over cells takes and gives.
+    fn outline(&self, row: &Row, along: usize) -> Vec<(f64, f64)> {
+        let [left, right] =
+            ends(&self.function.parameters[along].1, &row.arguments[along]).map(|it| it.to_f64());
+        let heights = row.results.iter().flatten().flat_map(|(value, _)| ends(&self.function.result, value));
+        let Some((low, high)) = heights.map(|it| it.to_f64()).minmax().into_option() else {
+            return Vec::new();
+        };
+        vec![(left, low), (right, low), (right, high), (left, high), (left, low), (left, f64::NAN)]
     }
 
     /// One for each of the possible results.
@@ -57,8 +74,8 @@ impl Table {
         else {
             return Vec::new();
         };
-        let (length, mut arguments) =
-            (&grid.point(grid.points - u64::from(!grid.cells)) - &grid.low, arguments.to_vec());
+        let length = &grid.point(grid.points - u64::from(!grid.cells)) - &grid.low;
+        let mut arguments = arguments.to_vec();
         let samples = (0..=CURVE_POINTS).map(|at| {
             arguments[along] = (&grid.low + &(&length * &Number::fraction(at, CURVE_POINTS))).into();
             (arguments[along].number().to_f64(), results(&self.law, &arguments).unwrap_or_default())
@@ -78,13 +95,14 @@ pub fn tables_page(title: &str, tables: &[Table]) -> String {
         let errors = errors.into_iter().filter_map(|(place, worst)| {
             Some(markup!(" Worst error {}: <code>{}</code>.", place, table.told(worst.as_ref()?)))
         });
+        let plot = table.plot().map(|plot| markup!("<figure>{}</figure>", plot));
         markup!(
-            "<h2>{}</h2>\n<p>{}, {} with a fault.{}</p>\n<figure>{}</figure>\n",
+            "<h2>{}</h2>\n<p>{}, {} with a fault.{}</p>\n{}\n",
             table.function.name.as_str(),
             pnc_source::counted(table.row_count(), "row"),
             table.fault_count(),
             errors.collect::<Markup>(),
-            table.plot()
+            plot.unwrap_or_else(|| markup!("<p class=\"faint\">Its values do not fit on two axes.</p>"))
         )
     };
     pnc_draw::page(

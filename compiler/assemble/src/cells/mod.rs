@@ -23,6 +23,7 @@ use pnc_source::{Code, Diagnostic, Span};
 
 use self::conditions::Conditions;
 use self::program::Tables;
+pub use self::program::results_over_cells;
 use self::rules::Lowered;
 use self::shape::snapped;
 use self::vague::{Scope, refusal};

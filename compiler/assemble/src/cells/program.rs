@@ -202,6 +202,31 @@ impl Output {
     }
 }
 
+/// All that a function can give within the cells of its arguments, as values of its result's type. Of a `real`
+/// these are the two ends. It faults if any point does.
+pub fn results_over_cells(function: &Arc<Function>, arguments: &[Value]) -> Result<Vec<Value>, Fault> {
+    let (Function { parameters, result, span, any, .. }, picked) = (&**function, VarId::at(arguments.len()));
+    let inputs = parameters.iter().enumerate().map(|(at, (_, ty))| (VarId::at(at), ty.clone())).collect_vec();
+    let variables = inputs.iter().map(|(id, ty)| Expr::variable(*id, ty.clone())).collect();
+    let gives = if *any { Type::list_of(result.clone()) } else { result.clone() };
+    let call = Expr::new(Op::Call(function.clone()), variables, gives, *span);
+    let outputs = match result {
+        Type::Real => vec![Output::End { upper: false }, Output::End { upper: true }],
+        _ => vec![Output::Put(result.clone())],
+    };
+    let definition = if *any { Statement::Pick } else { Statement::Let }(picked, call, result.clone());
+    let outputs = outputs.into_iter().map(|it| Statement::Output(Expr::variable(picked, result.clone()), it));
+    let statements = [definition].into_iter().chain(outputs).collect();
+    let outcomes = Program { inputs, places: Vec::new(), statements, span: *span }.run(arguments)?.all;
+    let mut values: Vec<Value> = outcomes.into_iter().flatten_ok().try_collect()?;
+    values.sort();
+    if *result == Type::Real && values.len() > 2 {
+        values.drain(1..values.len() - 1);
+    }
+    values.dedup();
+    Ok(values)
+}
+
 /// A program with the outcomes that it last gave.
 struct Running {
     program: Program,

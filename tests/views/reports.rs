@@ -123,3 +123,13 @@ fn a_baseline_tells_files_of_one_name_apart_and_is_kept() {
     assert_says(&folder.run(&compare), 1, &["holds -> fails"]);
     assert_says(&folder.run(&[&compare[..], &["-o", "base.json"]].concat()), 2, &["one of the inputs"]);
 }
+
+#[test]
+fn many_checks_of_few_variations_stand_in_rows() {
+    let checks: String = (0..8).map(|most| format!("check c{most}: always count(p) <= {most};")).collect();
+    let model = format!("param n: int = 0; scenario S {{ place p = n; vary n in [0, 9]; {checks} }}");
+    let page = Folder::model(&model).run(&["verify", "model.pns", "--format", "html"]).out;
+    let row = page.lines().find(|line| line.starts_with("<tr><td>c7</td>")).unwrap();
+    assert!(page.contains("<tr><th>n</th><th>0</th><th>9</th></tr>"), "{page}");
+    assert!(row.find("holds").unwrap() < row.find("href=\"#result-1-7\"").unwrap(), "{row}");
+}

@@ -123,3 +123,19 @@ fn bisection_keeps_the_runs_of_a_point_apart() {
         &["1 to 2 fails 3 to 7 holds 8 to 9 fails"],
     );
 }
+
+#[test]
+fn a_map_rounds_long_figures_and_is_brief_about_what_never_changes() {
+    let folder = Folder::model(
+        "param speed: int;
+         scenario S {
+             place up = 1; place down;
+             transition fail { take up; put down; rate 1; }
+             transition mend { take down; put up; rate speed; }
+             measure lost: steady(down);
+             check alive: never deadlock; check one: always count(up) <= 1; check quick: always speed > 2;
+         }",
+    );
+    let map = folder.run(&["search", "model.pns", "--over", "speed=2,3", "--format", "svg"]).out;
+    assert_shows(&map, &["≈0.3333", "0.25", "quick", "alive, at every point"]);
+}

@@ -70,6 +70,7 @@ impl Inscriber<'_> {
 
     fn label(&self, arc: &NetArc) -> String {
         let token = if arc.kind == ArcKind::Reset { String::new() } else { self.token(&arc.token) };
+        let token = if token == "_" { String::new() } else { token };
         let count = (arc.count != Expr::integer(1) && arc.count.value() != Some(&1.into()))
             .then(|| self.text(&arc.count));
         let label = count.into_iter().chain((!token.is_empty()).then_some(token)).join(" of ");
@@ -77,7 +78,14 @@ impl Inscriber<'_> {
     }
 
     pub fn timing(&self, timing: &Timing) -> Option<String> {
-        let ends = timing.exprs().dedup().map(|end| self.text(end)).join("..=");
+        // Each instance has the same text for its delay, and a value of its own.
+        let text = |end: &Expr| match (timing, end.value()) {
+            (Timing::Delay { .. }, Some(value)) if value.number().is_short_decimal() => {
+                value.number().to_string()
+            }
+            _ => self.text(end),
+        };
+        let ends = timing.exprs().map(text).dedup().join("..=");
         match timing {
             Timing::Free => None,
             Timing::Delay { most: None, .. } => Some(format!("delay {ends}..=inf")),

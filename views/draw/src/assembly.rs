@@ -1,7 +1,9 @@
 //! The diagram of a module as it is written: its own nodes, and how it assembles its instances.
 
 use pnc_assemble::components::{Action, Link, Role, Routine, Statement, Target};
-use pnc_assemble::{Body, ChildId, Design, Edit, Module, ModuleId, OwnTransition, PlaceSlot, TransitionSlot};
+use pnc_assemble::{
+    Body, Child, ChildId, Design, Edit, Module, ModuleId, OwnTransition, PlaceSlot, TransitionSlot,
+};
 use pnc_net::{LabelId, PlaceId};
 use pnc_source::{Sources, Span};
 use rustc_hash::FxHashMap;
@@ -33,10 +35,27 @@ struct Builder<'a> {
     transitions: FxHashMap<(Instance, LabelId), usize>,
 }
 
-pub fn of_module(design: &Design, top: ModuleId, depth: Depth, sources: &Sources) -> Diagram {
+/// The one instance of a module that neither has nor assembles anything else.
+fn sole_content(module: &Module) -> Option<&Child> {
+    let has_own = module.places.iter().any(|slot| matches!(slot, PlaceSlot::Own(_)))
+        || module.transitions.iter().any(|slot| slot.own().is_some());
+    let Module { fusions, signals, inits, edits, links, .. } = module;
+    let assembles = fusions.len() + signals.len() + inits.len() + edits.len() + links.len() > 0;
+    module.children.first().filter(|_| module.children.len() == 1 && !has_own && !assembles)
+}
+
+/// A module that only wraps an instance is drawn as that.
+pub fn of_module(design: &Design, mut top: ModuleId, depth: Depth, sources: &Sources) -> Diagram {
+    let (title, mut path) = (design.module(top).name.to_string(), Vec::new());
+    while let Some(child) = sole_content(design.module(top)) {
+        path.push(child.name.as_str());
+        top = child.module;
+    }
+    let note =
+        (!path.is_empty()).then(|| format!("All of it is {}: {}.", path.join("."), design.module(top).name));
     let (modules, groups, places, transitions) = Default::default();
     let mut builder = Builder { design, sources, top, modules, groups, places, transitions };
-    let mut diagram = Diagram { title: design.module(top).name.to_string(), ..Diagram::default() };
+    let mut diagram = Diagram { title, notes: Vec::from_iter(note), ..Diagram::default() };
     builder.open(&mut diagram, None);
     let mut next = 0;
     while depth == Depth::Whole && next < diagram.groups.len() {

@@ -47,11 +47,11 @@ impl Diagram {
         }
     }
 
-    /// One line stands for the two arrows between two nodes.
-    pub(crate) fn join_opposite_flows(&mut self) {
+    /// One line stands for the two arrows between two nodes, unless their labels are shown.
+    pub(crate) fn join_opposite_flows(&mut self, has_labels: bool) {
         let (mut edges, mut flows) = (Vec::<Edge>::new(), FxHashMap::<_, usize>::default());
         for edge in std::mem::take(&mut self.edges) {
-            let is_flow = edge.line == Line::Flow;
+            let is_flow = edge.line == Line::Flow && (!has_labels || edge.label.is_empty());
             match is_flow.then(|| flows.remove(&(edge.to, edge.from))).flatten() {
                 Some(first) => {
                     let other = &mut edges[first];

@@ -1,5 +1,6 @@
 //! The diagram of a flat net, grouped by instance.
 
+use itertools::Itertools;
 use pnc_net::{Instance, Net, Origin, Timing, TransitionId};
 use pnc_source::Sources;
 
@@ -40,18 +41,41 @@ pub fn of_net(net: &Net, sources: &Sources) -> Diagram {
         let node = place_node(name, *span, &place.ty, &place.initial, is_variable);
         diagram.add(Node { group: of_instance[instance.index()], places: vec![id], ..node });
     }
-    for id in net.transition_ids() {
-        let inscriber = Inscriber { rule: &net.transition(id).rule, sources };
-        let group = of_instance[net.transition(id).origin.instance.index()];
-        let node = diagram.add(Node { group, ..transition_node(net, id, &inscriber) });
-        inscriber.join(&mut diagram, node, |_, place| place.index());
+    // The steps of one spontaneous transition differ only in what they force, and are one node.
+    for (_, steps) in
+        &net.transition_ids().chunk_by(|&id| net.transition(id).parts.first().map(|it| it.number).ok_or(id))
+    {
+        let inscriber = |id| Inscriber { rule: &net.transition(id).rule, sources };
+        let steps = steps.collect_vec();
+        let details = steps.iter().flat_map(|&id| details(net, id, &inscriber(id))).unique().collect();
+        let Origin { instance, span, .. } = net.transition(steps[0]).origin;
+        let node = diagram.add(Node {
+            shape: Shape::Transition,
+            name: names(net, steps[0]).swap_remove(0),
+            details,
+            group: of_instance[instance.index()],
+            span,
+            transitions: steps.clone(),
+            ..Node::default()
+        });
+        for id in steps {
+            inscriber(id).join(&mut diagram, node, |_, place| place.index());
+        }
     }
     diagram
 }
 
-fn transition_node(net: &Net, id: TransitionId, inscriber: &Inscriber) -> Node {
+/// A joint transition without a name has those of its parts.
+fn names(net: &Net, id: TransitionId) -> Vec<String> {
     let transition = net.transition(id);
-    let Origin { name, span, .. } = &transition.origin;
+    match transition.origin.name.is_empty() && !transition.roles.is_empty() {
+        true => transition.roles.iter().map(|role| net.label_name(role.label)).collect(),
+        false => vec![transition.origin.name.to_string()],
+    }
+}
+
+fn details(net: &Net, id: TransitionId, inscriber: &Inscriber) -> Vec<String> {
+    let transition = net.transition(id);
     let mut details = match net.narration.as_ref().and_then(|it| it.events.get(&id)) {
         Some(events) => events.iter().filter_map(|event| written(inscriber.sources, event.span)).collect(),
         None => inscriber.guards(),
@@ -62,10 +86,6 @@ fn transition_node(net: &Net, id: TransitionId, inscriber: &Inscriber) -> Node {
     let priority = is_ranked.then(|| format!("priority {}", transition.priority));
     details.splice(0..0, priority.into_iter().chain(inscriber.timing(&transition.timing)));
     details.splice(0..0, transition.parts.iter().skip(1).map(|part| format!("-> {}", part.name)));
-    // A joint transition without a name has a line for each part.
-    let mut parts =
-        transition.roles.iter().filter(|_| name.is_empty()).map(|role| net.label_name(role.label));
-    let name = parts.next().unwrap_or_else(|| name.to_string());
-    details.splice(0..0, parts.map(|part| format!("+ {part}")));
-    Node { shape: Shape::Transition, name, details, span: *span, transitions: vec![id], ..Node::default() }
+    details.splice(0..0, names(net, id).iter().skip(1).map(|part| format!("+ {part}")));
+    details
 }

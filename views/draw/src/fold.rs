@@ -6,6 +6,7 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 use pnc_source::{Span, counted};
+use rustc_hash::FxHashSet;
 
 use crate::diagram::Group;
 use crate::{Diagram, Edge, Line, Node, Shape};
@@ -14,6 +15,8 @@ use crate::{Diagram, Edge, Line, Node, Shape};
 pub const READABLE_NODES: usize = 60;
 /// Frames within frames take room too.
 const MOST_LEVELS: usize = 6;
+/// Fewer tell too little to be worth the lines that are saved.
+const FEWEST_NODES: usize = 6;
 
 impl Diagram {
     /// It may stay larger, if it has no instances to fold.
@@ -31,7 +34,16 @@ impl Diagram {
             (0..=open).map(|depth| count(&nodes_at, depth)).sum::<usize>() + count(&groups_at, open + 1)
         };
         let open = (1..=MOST_LEVELS).rev().find(|&open| size(open) <= most_nodes).unwrap_or(0);
-        let folded = self.closed_below(open, &depths);
+        let mut folded = self.clone().closed_below(open, &depths);
+        // Lines crowd a picture as nodes do.
+        let is_crowded = folded.edges.len() * 2 / 3 > most_nodes;
+        for open in
+            (0..open.min(groups_at.len())).rev().take_while(|&it| is_crowded && size(it) >= FEWEST_NODES)
+        {
+            if folded.edges.len() > most_nodes {
+                folded = self.clone().closed_below(open, &depths);
+            }
+        }
         if folded.nodes.len() > most_nodes { folded.with_families_as_one() } else { folded }
     }
 
@@ -135,6 +147,14 @@ impl Diagram {
                     .extend(label.into_iter().filter(|_| !is_folded));
             }
         }
+        // Where tokens move to or from an instance, the tests of its places would only add lines.
+        let is_instance = |node: usize| nodes[node].shape == Shape::Instance;
+        let flows: FxHashSet<_> =
+            merged.keys().filter(|it| it.2 == Line::Flow).flat_map(|&(a, b, _)| [(a, b), (b, a)]).collect();
+        merged.retain(|&(from, to, line), _| {
+            let is_test = matches!(line, Line::Read | Line::Look | Line::Absent);
+            !(is_test && (is_instance(from) || is_instance(to)) && flows.contains(&(from, to)))
+        });
         let edge = |((from, to, line), label): (_, Vec<String>)| Edge {
             from,
             to,

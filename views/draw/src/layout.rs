@@ -12,6 +12,8 @@ use crate::{Diagram, Edge, Node, Shape};
 
 /// The time to untangle a diagram grows faster than its size. A larger one is only set in rows.
 const MOST_UNTANGLED: usize = 450;
+/// The details of a state that are shown.
+pub const STATE_LINES: usize = 6;
 const SCREEN: Point = (1100.0, 800.0);
 const GAP: f64 = 26.0;
 /// How far a route runs straight from its node.
@@ -90,7 +92,8 @@ impl Frame {
 impl Node {
     /// Its name, and then its details.
     pub(crate) fn lines(&self) -> Vec<String> {
-        let details = first_lines(self.details.clone(), if self.shape == Shape::State { 8 } else { 3 });
+        let details =
+            first_lines(self.details.clone(), if self.shape == Shape::State { STATE_LINES } else { 3 });
         let name = (!self.name.is_empty()).then(|| shortened(&self.name, 48));
         name.into_iter().chain(details.iter().map(|line| shortened(line, 34))).collect()
     }

@@ -21,6 +21,7 @@ pub use assembly::{Depth, of_module};
 pub use diagram::{Diagram, Edge, Line, Node, Shape};
 pub use flat::of_net;
 pub use fold::READABLE_NODES;
+pub use layout::STATE_LINES;
 pub use lookup::find_module;
 pub use markup::{Content, Markup, page};
 pub use plot::{Axis, Plot, Series, Stroke};

@@ -10,6 +10,7 @@ const SIZE: (f64, f64) = (440.0, 200.0);
 /// They stay apart for readers who cannot tell red from green.
 const COLOURS: [&str; 8] =
     ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#56b4e9", "#6a3d9a", "#555555"];
+const MOST_LARGE_DOTS: usize = 60;
 const MOST_NAMED: usize = 14;
 const MOST_CATEGORIES: u64 = 1000;
 
@@ -52,10 +53,10 @@ struct Scale {
 }
 
 impl Scale {
-    fn of(axis: &Axis, values: impl Iterator<Item = f64>) -> Scale {
+    fn of(axis: &Axis, most_letters: usize, values: impl Iterator<Item = f64>) -> Scale {
         if !axis.values.is_empty() {
             let ticks = axis.values.iter().enumerate().step_by(axis.values.len().div_ceil(12));
-            let ticks = ticks.map(|(at, name)| (at as f64, shortened(name, 14))).collect();
+            let ticks = ticks.map(|(at, name)| (at as f64, shortened(name, most_letters))).collect();
             return Scale { low: -0.5, high: axis.values.len() as f64 - 0.5, ticks };
         }
         let values = values.filter(|value| value.is_finite()).collect_vec();
@@ -78,7 +79,12 @@ impl Scale {
     }
 }
 
-fn stroke(kind: Stroke, points: impl Iterator<Item = (f64, f64)>) -> Markup {
+fn stroke(kind: Stroke, points: impl ExactSizeIterator<Item = (f64, f64)>) -> Markup {
+    let style = match kind {
+        Stroke::Dots if points.len() > MOST_LARGE_DOTS => "stroke-width: 3.5px",
+        Stroke::Dots => "stroke-width: 7px",
+        Stroke::Line | Stroke::Steps => "",
+    };
     let (mut path, mut is_drawing) = (Markup::default(), false);
     for (x, y) in points {
         path += match kind {
@@ -91,7 +97,6 @@ fn stroke(kind: Stroke, points: impl Iterator<Item = (f64, f64)>) -> Markup {
         };
         is_drawing = y.is_finite();
     }
-    let style = if kind == Stroke::Dots { "stroke-width: 7px" } else { "" };
     markup!(r#"<path class="line" stroke-linecap="round" style="{}" d="{}"/>"#, style, path)
 }
 
@@ -99,8 +104,10 @@ impl Plot {
     pub fn svg(&self) -> Markup {
         let strokes = || self.series.iter().flat_map(|series| &series.strokes).flat_map(|(_, points)| points);
         let points = || strokes().chain(self.remark.iter().map(|(point, _)| point));
-        let (across, up) =
-            (Scale::of(&self.x, points().map(|it| it.0)), Scale::of(&self.y, points().map(|it| it.1)));
+        let (across, up) = (
+            Scale::of(&self.x, 14, points().map(|it| it.0)),
+            Scale::of(&self.y, 32, points().map(|it| it.1)),
+        );
         let (left, top) = (widest(up.ticks.iter().map(|(_, text)| text)) + 8.0, 1.3 * LINE);
         let (right, bottom) = (left + SIZE.0, top + SIZE.1);
         let place = |(x, y): (f64, f64)| (left + across.share(x) * SIZE.0, bottom - up.share(y) * SIZE.1);
@@ -132,7 +139,11 @@ impl Plot {
             // Lines that coincide are moved apart by a hair, so that none hides another.
             let has_steps = series.strokes.iter().any(|(kind, _)| *kind == Stroke::Steps);
             let shift = if has_steps { (number % 4) as f64 * 1.8 } else { 0.0 };
-            let shifted = |point: &(f64, f64)| (place(*point).0 + shift, place(*point).1 - shift);
+            // Within a category, the series stand side by side.
+            let room = (SIZE.0 / 2.0 / (self.x.values.len() * self.series.len()) as f64).min(8.0);
+            let aside = (number as f64 - (self.series.len() - 1) as f64 / 2.0) * room;
+            let aside = if self.x.values.is_empty() { shift } else { aside };
+            let shifted = |point: &(f64, f64)| (place(*point).0 + aside, place(*point).1 - shift);
             let mut lines: Markup = series
                 .strokes
                 .iter()

@@ -14,7 +14,7 @@ const BEND: f64 = 24.0;
 pub fn picture(title: &str, size: (f64, f64), body: &Markup) -> Markup {
     let (width, height) = (size.0.max(width_of(title)) + 2.0 * MARGIN, size.1 + 2.0 * MARGIN + 1.5 * LINE);
     markup!(
-        r#"<svg xmlns="http://www.w3.org/2000/svg" class="pnc" role="img" aria-label="{0}" width="{1}" height="{2}" viewBox="0 0 {1} {2}">
+        r#"<svg xmlns="http://www.w3.org/2000/svg" class="pnc" role="img" aria-label="{0}" width="{1}" height="{2}" viewBox="0 0 {1} {2}" style="--width: {1}px">
 <style>{3}</style>
 <rect class="paper" width="100%" height="100%"/>
 {4}<g transform="translate({5} {6})">
@@ -135,8 +135,8 @@ impl Diagram {
     pub fn drawing(mut self) -> Drawing {
         let has_labels = self.shows_labels();
         self.drop_idle_frames();
+        self.join_opposite_flows(has_labels);
         if !has_labels {
-            self.join_opposite_flows();
             self.notes.push("Point at an arc to see its label.".into());
         }
         if !self.is_untangled() {
@@ -155,7 +155,7 @@ impl Drawing {
             let (x, y) = frame.corner();
             let room = ((frame.width - 8.0) / width_of("x")).max(2.0) as usize;
             body += rectangle("group", frame, 8.0);
-            body += text_at((x + 7.0, y + 11.0), "name aside", &shortened(&group.heading(), room));
+            texts += text_at((x + 7.0, y + 11.0), "name aside heading", &shortened(&group.heading(), room));
         }
         for (edge, route) in diagram.edges.iter().zip(&layout.routes) {
             let ends = format!("{} and {}", diagram.nodes[edge.from].name, diagram.nodes[edge.to].name);

@@ -2,20 +2,18 @@
 
 use std::collections::HashMap;
 
-use indexmap::IndexMap;
 use itertools::Itertools;
 use pnc_draw::{Depth, Diagram, Markup, READABLE_NODES, markup};
 use pnc_driver::report::{Outcome, Report, Run, Verdict};
 use pnc_driver::{Database, Loaded, Subject};
-use pnc_net::{Net, Type};
 use pnc_play::{Game, Play, Plotting};
 use pnc_source::{Sources, counted};
 
 use crate::Change;
-use crate::naming::{assignments, cause, not_begun, result, scenarios, title, variation, word};
+use crate::caveats::{assumptions, coverage};
+use crate::matrix::matrix;
+use crate::naming::{cause, result, scenarios, title, variation, word};
 
-/// With more checks than these, each result gets a row.
-const MOST_COLUMNS: usize = 16;
 const TRACES_OF_A_CHECK: usize = 3;
 const TRACES_OF_A_SCENARIO: usize = 30;
 
@@ -91,64 +89,6 @@ fn requirements(report: &Report) -> Markup {
             rows
         ),
     }
-}
-
-/// Each remark once, with the number of variations that it is about unless that is all.
-fn remarks<I: Iterator<Item = String>>(
-    runs: &[Run],
-    of_run: impl Fn(&Run) -> I,
-) -> impl Iterator<Item = String> {
-    let mut counts = IndexMap::<String, usize>::new();
-    runs.iter().flat_map(of_run).for_each(|remark| *counts.entry(remark).or_default() += 1);
-    let all = runs.len();
-    counts.into_iter().map(move |(remark, count)| {
-        if count < all { format!("{remark} (in {count} of {all} variations)") } else { remark }
-    })
-}
-
-fn assumptions(runs: &[Run], net: Option<&Net>) -> Vec<String> {
-    let is_shared =
-        |(name, value): &(&String, &String)| runs.iter().all(|run| run.params.get(*name) == Some(value));
-    let shared = assignments(runs[0].params.iter().filter(is_shared));
-    let mut all = Vec::from_iter((!shared.is_empty()).then(|| format!("In every run, {shared}.")));
-    let Some(net) = net else { return all };
-    let fair = net.fairness.iter().filter(|it| net.is_declared_label(it.label));
-    all.extend(fair.map(|it| {
-        format!(
-            "Only runs count that are {} fair to {}.",
-            if it.strong { "strongly" } else { "weakly" },
-            net.label_name(it.label)
-        )
-    }));
-    let of_components = net.fairness.iter().any(|it| !net.is_declared_label(it.label));
-    all.extend(
-        of_components
-            .then(|| "Only runs count that are fair to the blocks of components that `fair` names.".into()),
-    );
-    all.extend(
-        net.fairness
-            .is_empty()
-            .then(|| "No fairness: a transition that is enabled need never fire while others can.".into()),
-    );
-    all.extend(
-        (net.priority_levels().len() > 1)
-            .then(|| "Only the enabled transitions of the highest priority fire.".into()),
-    );
-    let reading = net.reading();
-    all.extend(
-        (reading != pnc_net::Reading::Untimed).then(|| format!("It is read as a {} net.", reading.name())),
-    );
-    all.extend(
-        net.approximation.as_ref().map(|_| {
-            "It computes with cells: it has every run of the continuous law, and perhaps more.".into()
-        }),
-    );
-    let columns = net.places.iter().flat_map(|place| place.ty.columns());
-    let grids = columns.filter(|ty| matches!(ty, Type::Grid(grid) if !grid.cells)).unique();
-    all.extend(
-        grids.map(|grid| format!("The verdicts cover the points of {grid}, and not what lies between them.")),
-    );
-    all
 }
 
 impl Page<'_> {
@@ -227,61 +167,4 @@ impl Page<'_> {
             trace
         )
     }
-}
-
-fn coverage(runs: &[Run]) -> impl Iterator<Item = String> {
-    let sizes =
-        |size: fn(&Run) -> usize| match runs.iter().map(size).minmax().into_option().unwrap_or_default() {
-            (least, most) if least == most => least.to_string(),
-            (least, most) => format!("{least} to {most}"),
-        };
-    let (places, transitions) = (sizes(|run| run.net.places), sizes(|run| run.net.transitions));
-    let extent = format!(
-        "{}, with {} and {}.",
-        counted(runs.len(), "run"),
-        counted(places, "place"),
-        counted(transitions, "transition")
-    );
-    let of_run = |run: &Run| {
-        let notes = run
-            .results
-            .iter()
-            .flat_map(|it| it.notes.iter().chain(&it.reason).map(|note| format!("{}: {note}", it.name)));
-        let dead = run.dead_transitions.iter().map(|name| format!("`{name}` can never fire"));
-        notes.chain(dead).chain(run.reason.clone()).collect_vec().into_iter()
-    };
-    [extent].into_iter().chain(remarks(runs, of_run))
-}
-
-/// Variations against checks.
-fn matrix(first: usize, runs: &[Run], cell: impl Fn((usize, usize), &Outcome) -> Markup) -> Markup {
-    let titles = runs.iter().flat_map(|run| &run.results).map(title).unique().collect_vec();
-    let is_list = titles.is_empty() || titles.len() > MOST_COLUMNS || runs[0].varied.is_empty();
-    let columns = if is_list { vec!["Check".into(), "Result".into()] } else { titles };
-    let heading: Markup =
-        runs[0].varied.iter().chain(&columns).map(|name| markup!("<th>{}</th>", name)).collect();
-    let rows = (first..).zip(runs).map(|(number, run)| {
-        let values: Markup =
-            runs[0].varied.iter().map(|name| markup!("<td>{}</td>", run.params.get(name))).collect();
-        let missing = not_begun(run);
-        let results = run
-            .results
-            .iter()
-            .chain(&missing)
-            .enumerate()
-            .map(|(at, it)| (title(it), cell((number, at), it)));
-        if is_list {
-            return results
-                .map(|(title, cell)| markup!("<tr>{}<td>{}</td>{}</tr>\n", values, title, cell))
-                .collect();
-        }
-        let cells: HashMap<String, Markup> = results.collect();
-        let absent = missing.as_ref().map_or(markup!("<td></td>"), |it| cell((number, usize::MAX), it));
-        markup!(
-            "<tr>{}{}</tr>\n",
-            values,
-            columns.iter().map(|it| cells.get(it).unwrap_or(&absent).clone()).collect::<Markup>()
-        )
-    });
-    markup!("<table>\n<tr>{}</tr>\n{}</table>\n", heading, rows.collect::<Markup>())
 }

@@ -1,8 +1,10 @@
 //! A report for people who were not there, and for the programs of a build server.
 
 mod baseline;
+mod caveats;
 mod html;
 mod junit;
+mod matrix;
 mod naming;
 mod sarif;
 

@@ -114,11 +114,17 @@ pub enum Format {
 }
 
 #[derive(Args)]
+pub struct TimeLimit {
+    /// Give up after this long, as in 90, 1.5 or "10min"
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    time_limit: Option<Duration>,
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "Search")]
 pub struct Search {
-    /// Give up after this long, as in 90, 1.5 or "10min", and report what is decided
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    pub time_limit: Option<Duration>,
+    #[command(flatten)]
+    pub time_limit: TimeLimit,
     /// Stay below this much memory, as in 500MB or 4GiB [default: most of what is available]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub memory_limit: Option<u64>,
@@ -190,15 +196,15 @@ pub struct Plain {
 }
 
 #[derive(Args)]
+#[command(mut_arg("time_limit", |it| it.help("Take up to this long [default: a few seconds for each kind]")))]
 pub struct Inspect {
     #[command(flatten)]
     pub inputs: Inputs,
     /// Show at most this many items of each kind. With 0, show only the size
     #[arg(long, value_name = "N", default_value_t = 20)]
     pub list: usize,
-    /// Take up to this long [default: a few seconds for each kind]
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    pub time_limit: Option<Duration>,
+    #[command(flatten)]
+    pub time_limit: TimeLimit,
     #[command(flatten)]
     pub output: Output,
 }
@@ -271,9 +277,19 @@ impl Inputs {
     }
 }
 
+impl TimeLimit {
+    pub fn limits(&self) -> Limits {
+        Limits { time: self.time_limit, ..Limits::default() }
+    }
+}
+
 impl Search {
     pub fn limits(&self) -> Limits {
-        Limits { time: self.time_limit, memory: self.memory_limit, threads: self.threads.map(usize::from) }
+        Limits {
+            memory: self.memory_limit,
+            threads: self.threads.map(usize::from),
+            ..self.time_limit.limits()
+        }
     }
 
     pub fn options(&self) -> Options {
@@ -286,7 +302,7 @@ pub fn define(text: &str) -> Result<(String, String), String> {
     Ok((name.trim().into(), value.trim().into()))
 }
 
-pub fn duration(text: &str) -> Result<Duration, String> {
+fn duration(text: &str) -> Result<Duration, String> {
     match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|problem| problem.to_string()),
         Err(_) => humantime::parse_duration(text).map_err(|problem| problem.to_string()),

@@ -64,7 +64,7 @@ pub fn run(command: Command) -> io::Result<u8> {
         }
         Command::Inspect(inspect) => {
             let job = (inspect.list > 0).then_some((Job::Inspect(inspect.list), Options::default()));
-            let limits = Limits { time: inspect.time_limit, ..Limits::default() };
+            let limits = inspect.time_limit.limits();
             report(inspect.inputs.request(true), job, limits, &inspect.output, crate::structure::text)
         }
         Command::Test(test) => crate::testing::run(test),

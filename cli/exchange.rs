@@ -3,7 +3,6 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -11,7 +10,7 @@ use itertools::Itertools;
 use pnc_driver::{Campaign, Database, Limits, Loaded, Request, Resources, Selection, Target, Written};
 use pnc_source::Diagnostic;
 
-use crate::arguments::{Format, Inputs, duration};
+use crate::arguments::{Format, Inputs, TimeLimit};
 use crate::output::{self, Destination};
 use crate::supervise::supervise;
 use crate::{BAD_INPUT, UNDECIDED, diagnostics};
@@ -38,9 +37,8 @@ pub struct Build {
     /// Write the net alone
     #[arg(long, conflicts_with_all = ["only", "skip", "checks"])]
     no_checks: bool,
-    /// Give up after this long, as in 90, 1.5 or "10min"
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    time_limit: Option<Duration>,
+    #[command(flatten)]
+    time_limit: TimeLimit,
 }
 
 #[derive(Args)]
@@ -69,9 +67,8 @@ pub struct Strategy {
     /// Write to this file [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Give up after this long, as in 90, 1.5 or "10min"
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    time_limit: Option<Duration>,
+    #[command(flatten)]
+    time_limit: TimeLimit,
 }
 
 fn targets() -> impl TypedValueParser<Value = Target> {
@@ -84,7 +81,7 @@ fn targets() -> impl TypedValueParser<Value = Target> {
 pub fn build(build: Build) -> io::Result<u8> {
     let request = Request { only: build.only, checks: build.checks, ..build.inputs.request(true) };
     let selection = if build.no_checks { Selection::Nothing } else { Selection::AllBut(build.skip) };
-    let limits = Limits { time: build.time_limit, ..Limits::default() };
+    let limits = build.time_limit.limits();
     convert(request, limits, build.output.as_deref(), move |db, loaded, resources| {
         pnc_driver::build(db, loaded, build.to, &selection, resources)
     })
@@ -97,7 +94,7 @@ pub fn import(Import { net, formulas, output }: Import) -> io::Result<u8> {
 
 pub fn strategy(Strategy { inputs, measure, csv, output, time_limit }: Strategy) -> io::Result<u8> {
     let request = Request { only: vec![measure.clone()], ..inputs.request(true) };
-    let limits = Limits { time: time_limit, ..Limits::default() };
+    let limits = time_limit.limits();
     convert(request, limits, output.as_deref(), move |db, loaded, resources| {
         pnc_driver::strategy(db, loaded, &measure, csv, resources)
     })

@@ -1,7 +1,7 @@
 //! A trace and its explanation as text.
 
 use itertools::Itertools;
-use pnc_driver::report::{Explanation, Location, Outcome, Run, Statement, Step, Trace};
+use pnc_driver::report::{Explanation, Location, Outcome, Run, Statement, Step, Time, Trace};
 use pnc_source::counted;
 
 use crate::output::{BAD, DOUBTFUL, FAINT, GOOD, STRONG, printable, styled};
@@ -50,11 +50,14 @@ pub fn listed(tokens: impl ExactSizeIterator<Item = impl ToString>, in_full: boo
 pub fn steps(trace: &Trace, in_full: bool) -> String {
     let count = trace.steps.len();
     let skipped = if in_full || count <= ENDS.0 + ENDS.1 + 1 { 0..0 } else { ENDS.0..count - ENDS.1 };
-    let mut line = TimeLine::of(trace);
+    let (mut line, start) = (TimeLine::of(trace), Time(0.into()));
     let mut text = if trace.start.is_empty() {
         String::new()
     } else {
-        line.at(Some(0), format!("  {} {}\n", styled(FAINT, "start:"), listed(trace.start.iter(), in_full)))
+        line.at(
+            Some(&start),
+            format!("  {} {}\n", styled(FAINT, "start:"), listed(trace.start.iter(), in_full)),
+        )
     };
     let remarks = |after: usize| {
         let own = trace.remarks.iter().filter(|remark| remark.after == after);
@@ -66,7 +69,7 @@ pub fn steps(trace: &Trace, in_full: bool) -> String {
             text += &line.at(None, format!("  {}\n", styled(DOUBTFUL, "and from here on, for ever:")));
         }
         if !skipped.contains(&number) {
-            text += &line.at(step.time, told(number + 1, step, in_full));
+            text += &line.at(step.time.as_ref(), told(number + 1, step, in_full));
         } else if number == skipped.start {
             let gap = format!("... {} more steps; `--traces all` shows them", skipped.len());
             text += &line.at(None, format!("  {}\n", styled(FAINT, &gap)));
@@ -81,9 +84,9 @@ pub fn steps(trace: &Trace, in_full: bool) -> String {
     }
     if trace.repeats_from == Some(count) {
         let end = styled(DOUBTFUL, "the run ends here, and stays in this state for ever");
-        text += &line.at(trace.time, format!("  {end}\n"));
-    } else if trace.time > line.now.max(Some(0)) {
-        text += &line.at(trace.time, format!("  {}\n", styled(FAINT, "nothing fires until then")));
+        text += &line.at(trace.time.as_ref(), format!("  {end}\n"));
+    } else if trace.time > line.now.clone().max(Some(start)) {
+        text += &line.at(trace.time.as_ref(), format!("  {}\n", styled(FAINT, "nothing fires until then")));
     }
     text
 }
@@ -92,19 +95,21 @@ pub fn steps(trace: &Trace, in_full: bool) -> String {
 struct TimeLine {
     /// None if the trace has no times.
     digits: Option<usize>,
-    now: Option<i64>,
+    now: Option<Time>,
 }
 
 impl TimeLine {
     fn of(trace: &Trace) -> TimeLine {
-        TimeLine { digits: trace.time.map(|end| end.to_string().len()), now: None }
+        let times = trace.steps.iter().map(|step| &step.time).chain([&trace.time]).flatten();
+        TimeLine { digits: times.map(|time| time.to_string().len()).max(), now: None }
     }
 
-    fn at(&mut self, time: Option<i64>, lines: String) -> String {
+    fn at(&mut self, time: Option<&Time>, lines: String) -> String {
         let Some(digits) = self.digits else { return lines };
-        let mut news = time.filter(|&time| self.now.replace(time) != Some(time));
+        let mut news = time.filter(|&time| self.now.replace(time.clone()).as_ref() != Some(time));
         let in_margin = |line: &str| {
-            let label = news.take().map(|time| format!("time {time:>digits$}")).unwrap_or_default();
+            let label =
+                news.take().map(|time| format!("time {:>digits$}", time.to_string())).unwrap_or_default();
             format!("  {label:>width$} {}{line}\n", styled(FAINT, "|"), width = digits + 5)
         };
         lines.lines().map(in_margin).collect()

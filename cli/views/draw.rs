@@ -10,6 +10,8 @@ use pnc_driver::{Database, Limits, Loaded};
 use super::{Model, Refusal, first_subject, format_of, one_file, produce};
 
 const USUAL_STATES: usize = 30;
+/// With more arrows than these, half as many states are drawn.
+const USUAL_FIRINGS: usize = 60;
 
 #[derive(Args)]
 pub struct Draw {
@@ -21,7 +23,7 @@ pub struct Draw {
     /// Draw this module as it is written. It may have arguments, as in "Buffer(3)"
     #[arg(long, value_name = "NAME", conflicts_with = "view")]
     module: Option<String>,
-    /// Fold a larger diagram by instance, or draw so many states [default: 60 nodes, 30 states]
+    /// Fold a larger diagram by instance, or draw so many states [default: 60 nodes, up to 30 states]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     most_nodes: Option<u32>,
     /// [default: by the ending of the file, or else svg]
@@ -89,7 +91,9 @@ fn of_scenario(
         }
         Some(View::States) => {
             let game = pnc_play::Game::new(subject.net(db), sources, &[])?;
-            return Ok(pnc_play::state_graph(&game, most_nodes.unwrap_or(USUAL_STATES))?);
+            let graph = pnc_play::state_graph(&game, most_nodes.unwrap_or(USUAL_STATES))?;
+            let is_crowded = most_nodes.is_none() && graph.edges.len() > USUAL_FIRINGS;
+            return Ok(if is_crowded { pnc_play::state_graph(&game, USUAL_STATES / 2)? } else { graph });
         }
     };
     Ok(Diagram { title: pnc_reports::run_name(&subject.run), ..diagram }

@@ -2,19 +2,18 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use itertools::Itertools;
 use pnc_driver::report::Verdict;
-use pnc_driver::{Control, Database, Limits, Request};
+use pnc_driver::{Control, Database, Request};
 use pnc_play::{Ending, Game, Reading, Replayed, SavedTrace};
 use pnc_source::counted;
 use serde_json::{Value, json};
 
 use super::{Model, Refusal, one_file, produce, refuse};
 use crate::UNDECIDED;
-use crate::arguments::{define, duration};
+use crate::arguments::{TimeLimit, define};
 use crate::output::{BAD, DOUBTFUL, GOOD, printable, styled};
 
 #[derive(Args)]
@@ -50,9 +49,8 @@ pub struct Replay {
     checks: Vec<String>,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
-    /// Give up after this long, as in 90, 1.5 or "10min"
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    time_limit: Option<Duration>,
+    #[command(flatten)]
+    time_limit: TimeLimit,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -98,36 +96,26 @@ pub fn run(replay: Replay) -> io::Result<u8> {
             .as_ref()
             .map_or_else(|| request.clone(), |it| it.narrow(Request { only: Vec::new(), ..request.clone() }))
     };
-    produce(
-        narrowed(&saved[0]),
-        Limits { time: time_limit, ..Limits::default() },
-        None,
-        move |db, _, resources| {
-            let control = Control::new(resources, 1);
-            let told = runs
-                .iter()
-                .zip(&saved)
-                .map(|(path, saved)| one(db, narrowed(saved), path, saved.as_ref(), &reading, &control));
-            let told: Vec<Told> = told.try_collect()?;
-            let status = [1, UNDECIDED]
-                .into_iter()
-                .find(|status| told.iter().any(|it| it.status == *status))
-                .unwrap_or(0);
-            match format {
-                Format::Text => one_file(told.iter().map(|it| &it.text).join(""), status),
-                Format::Json => {
-                    let replays = told.into_iter().map(|it| it.json).collect_vec();
-                    one_file(
-                        format!(
-                            "{:#}\n",
-                            json!({ "schema": pnc_driver::report::SCHEMA, "replays": replays })
-                        ),
-                        status,
-                    )
-                }
+    produce(narrowed(&saved[0]), time_limit.limits(), None, move |db, _, resources| {
+        let control = Control::new(resources, 1);
+        let told = runs
+            .iter()
+            .zip(&saved)
+            .map(|(path, saved)| one(db, narrowed(saved), path, saved.as_ref(), &reading, &control));
+        let told: Vec<Told> = told.try_collect()?;
+        let status =
+            [1, UNDECIDED].into_iter().find(|status| told.iter().any(|it| it.status == *status)).unwrap_or(0);
+        match format {
+            Format::Text => one_file(told.iter().map(|it| &it.text).join(""), status),
+            Format::Json => {
+                let replays = told.into_iter().map(|it| it.json).collect_vec();
+                one_file(
+                    format!("{:#}\n", json!({ "schema": pnc_driver::report::SCHEMA, "replays": replays })),
+                    status,
+                )
             }
-        },
-    )
+        }
+    })
 }
 
 fn one(
@@ -143,8 +131,7 @@ fn one(
         return Err(Refusal(loaded.diagnostics));
     }
     let (net, file) = (pnc_driver::only_subject(&loaded)?.net(db), printable(&path.display().to_string()));
-    let game =
-        Game::new(net.clone(), &loaded.sources, &pnc_driver::properties::chosen(&net, &loaded.request))?;
+    let game = Game::watching(net, &loaded)?;
     let Some(saved) = saved else {
         let replayed = pnc_play::replay(&game, path, reading, control)?;
         let mut json = json!(replayed);

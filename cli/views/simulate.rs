@@ -2,23 +2,22 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::Args;
-use itertools::Itertools;
 use pnc_driver::report::{Report, Run};
-use pnc_driver::{Campaign, Control, Database, Limits, Loaded, Request, properties};
+use pnc_driver::{Campaign, Control, Database, Limits, Loaded, Request};
 use pnc_play::{Game, Runs, SavedTrace, Server, Session};
 use pnc_source::counted;
 
 use super::trace::Values;
 use super::{Model, Refusal, first_subject, refuse};
-use crate::arguments::{Format, Output, Traces, duration};
+use crate::arguments::{Format, Output, TimeLimit, Traces};
 use crate::commands::{Extras, report_with};
 use crate::output::Destination;
 use crate::{BAD_INPUT, diagnostics};
 
 #[derive(Args)]
+#[command(mut_arg("time_limit", |it| it.requires("runs")))]
 pub struct Simulate {
     #[command(flatten)]
     model: Model,
@@ -61,9 +60,8 @@ struct Random {
     /// Choose evenly among the transitions, and never favour some for a while
     #[arg(long, requires = "runs")]
     no_noise: bool,
-    /// Stop after this long, as in 90, 1.5 or "10min"
-    #[arg(long, value_name = "TIME", value_parser = duration, requires = "runs")]
-    time_limit: Option<Duration>,
+    #[command(flatten)]
+    time_limit: TimeLimit,
     /// Save the trace of each check that fails in this folder
     #[arg(long, value_name = "DIR", requires = "runs")]
     save_traces: Option<PathBuf>,
@@ -78,14 +76,7 @@ pub fn run(
     if let Some(count) = random.runs {
         let runs = Runs { count, steps: random.steps as usize, seed, has_noise: !random.no_noise };
         let extras = Extras { random: Some(runs), save_traces: random.save_traces, ..Extras::default() };
-        return report_with(
-            request,
-            None,
-            Limits { time: random.time_limit, ..Limits::default() },
-            &random.output,
-            extras,
-            text,
-        );
+        return report_with(request, None, random.time_limit.limits(), &random.output, extras, text);
     } else if random.output.output.is_some() || random.output.format != Format::Text {
         return refuse("`--format` and `--output` are for the report of `--runs`");
     }
@@ -131,9 +122,7 @@ fn by_hand(
         let control = Control::new(&pnc_driver::Resources::new(Limits::default()), 1);
         net = pnc_driver::imposed(&net, measure, &control)?;
     }
-    let checks =
-        properties::chosen(&net, request).into_iter().filter(|it| !it.formula.ty().is_number()).collect_vec();
-    let game = Game::new(net, &loaded.sources, &checks)?;
+    let game = Game::watching(net, loaded)?;
     let (plotting, mut session) = (values.plotting(&game)?, Session::new(&game, seed)?);
     saved.map(|saved| session.load(&saved.trace)).transpose()?;
     let save = |trace| SavedTrace::new(&subject.run, &request.defines, trace);
@@ -156,12 +145,7 @@ pub fn at_random(campaign: &Campaign, db: &Database, loaded: &Loaded, runs: Runs
     for (number, subject) in
         loaded.subjects.iter().enumerate().take_while(|_| campaign.resources.ended().is_none())
     {
-        let net = subject.net(db);
-        let checks = properties::chosen(&net, &loaded.request)
-            .into_iter()
-            .filter(|it| !it.formula.ty().is_number())
-            .collect_vec();
-        let game = match Game::new(net, &loaded.sources, &checks) {
+        let game = match Game::watching(subject.net(db), loaded) {
             Ok(game) => game,
             Err(reason) => {
                 campaign.report().runs[number].reason = Some(reason);

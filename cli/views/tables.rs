@@ -2,16 +2,15 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use itertools::Itertools;
-use pnc_driver::{Control, Limits, usage_error};
+use pnc_driver::{Control, usage_error};
 use pnc_source::abridged;
 use pnc_studies::Table;
 
 use super::{Model, format_of, one_file, produce};
-use crate::arguments::duration;
+use crate::arguments::TimeLimit;
 use crate::output::{FAINT, STRONG};
 use crate::table::{plain, table};
 
@@ -28,9 +27,8 @@ pub struct Tables {
     /// Write to this file [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Give up after this long, as in 90, 1.5 or "10min"
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    time_limit: Option<Duration>,
+    #[command(flatten)]
+    time_limit: TimeLimit,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -47,8 +45,7 @@ enum Format {
 }
 
 pub fn run(Tables { model, function, format, output, time_limit }: Tables) -> io::Result<u8> {
-    let (format, limits) =
-        (format_of(format, output.as_deref()), Limits { time: time_limit, ..Limits::default() });
+    let (format, limits) = (format_of(format, output.as_deref()), time_limit.limits());
     produce(model.request(false), limits, output.as_deref(), move |db, loaded, resources| {
         let (file, settings) = super::settings(db, &loaded.request)?;
         let all = pnc_studies::functions(db, file, &settings, loaded);
@@ -59,7 +56,7 @@ pub fn run(Tables { model, function, format, output, time_limit }: Tables) -> io
                 let error = usage_error(format!("the model has no function `{name}`"));
                 return Err(error.suggest(name, all.iter().map(|it| &it.name)).into());
             }
-            (None, 0, _) => return Err("the model has no functions over points".to_owned().into()),
+            (None, 0, _) => return Err("the model has no functions".to_owned().into()),
             (_, 2.., Format::Csv | Format::Svg) => {
                 let names = abridged(chosen.iter().map(|it| format!("`{}`", it.name)));
                 return Err(format!(

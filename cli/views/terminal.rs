@@ -14,7 +14,7 @@ use crate::traces;
 const MOST_OPTIONS: usize = 40;
 const HELP: &str = "  NUMBER       fire that option
   options      list all options and all tokens
-  wait [N]     in a timed net, let so much time pass, or wait until more can fire
+  wait [TIME]  in a net with delays, let so much time pass, or wait until more can fire
   back [N]     take steps back
   forward [N]  take them again
   go N         go to the moment after N steps
@@ -112,8 +112,8 @@ fn action(play: &Play, word: &str, rest: &str) -> Result<Action, String> {
     match word {
         "back" | "b" => Ok(Action::Go(taken.saturating_sub(count()?))),
         "forward" | "f" => Ok(Action::Go(taken.saturating_add(count()?))),
-        "wait" | "w" if rest.is_empty() => Ok(Action::Wait(play.waits().0.unwrap_or(1) as usize)),
-        "wait" | "w" => count().map(Action::Wait),
+        "wait" | "w" if rest.is_empty() => Ok(Action::Wait(None)),
+        "wait" | "w" => rest.parse().map(|time| Action::Wait(Some(time))),
         "go" => count().map(Action::Go),
         "random" | "r" => count().map(Action::Random),
         "find" => {

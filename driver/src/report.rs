@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 use pnc_core::Stop;
+use pnc_net::Number;
 use pnc_portfolio::Figure;
 use pnc_source::{Diagnostic, Sources, Span};
 use serde::{Deserialize, Serialize};
@@ -207,9 +208,9 @@ pub struct Trace {
     /// It uses the freedom that cells leave, so the continuous law may not have it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub possibly_spurious: bool,
-    /// In a timed net, when it ends.
+    /// In a net with delays, when it ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub time: Option<i64>,
+    pub time: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -224,9 +225,9 @@ pub struct Remark {
 pub struct Step {
     pub transition: String,
     pub binding: IndexMap<String, String>,
-    /// In a timed net, when it takes place.
+    /// In a net with delays, when it takes place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub time: Option<i64>,
+    pub time: Option<Time>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Location>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -242,6 +243,55 @@ pub struct Step {
     /// What goes wrong, in a firing that has no successor.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fault: Option<String>,
+}
+
+/// Only in a stochastic net can it be other than whole. It is then written as exact text: "2.5" or "1/3".
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "WrittenTime", try_from = "WrittenTime")]
+pub struct Time(pub Number);
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged, expecting = "a time, which is a whole number or a text such as \"2.5\"")]
+enum WrittenTime {
+    Whole(i64),
+    Exact(String),
+}
+
+impl From<Time> for WrittenTime {
+    fn from(Time(time): Time) -> WrittenTime {
+        match time.to_i64() {
+            Some(whole) => WrittenTime::Whole(whole),
+            None if time.is_short_decimal() => WrittenTime::Exact(time.to_string()),
+            None => WrittenTime::Exact(time.to_ratio().to_string()),
+        }
+    }
+}
+
+impl TryFrom<WrittenTime> for Time {
+    type Error = String;
+
+    fn try_from(written: WrittenTime) -> Result<Time, String> {
+        match written {
+            WrittenTime::Whole(whole) => Ok(Time(whole.into())),
+            WrittenTime::Exact(text) => text.parse(),
+        }
+    }
+}
+
+impl std::str::FromStr for Time {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Time, String> {
+        let (above, below) = text.split_once('/').unwrap_or((text, "1"));
+        let time = Number::parse(above).zip(Number::parse(below)).and_then(|(a, b)| a.divide(&b));
+        time.filter(|time| !time.is_negative()).map(Time).ok_or_else(|| format!("`{text}` is not a time"))
+    }
+}
+
+impl std::fmt::Display for Time {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(out)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

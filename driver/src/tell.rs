@@ -195,10 +195,13 @@ impl Teller<'_> {
         };
         touched.extend(condition.iter().flat_map(Expr::places));
         let start = self.start(touched);
-        let time = trace.times.as_ref().map(|(timeline, _)| timeline.end);
+        let time = trace.times.as_ref().map(|(timeline, _)| report::Time(timeline.end.into()));
         if let Some((timeline, _)) = &trace.times {
             let times = timeline.steps.iter().chain([&timeline.end]);
-            steps.iter_mut().zip(times).for_each(|(step, time)| step.time = Some(*time));
+            steps
+                .iter_mut()
+                .zip(times)
+                .for_each(|(step, time)| step.time = Some(report::Time((*time).into())));
         }
         let repeats_from = trace.repeats_from;
         (

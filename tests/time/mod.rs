@@ -109,6 +109,35 @@ fn zones_decide_time_bounds_and_measure_times() {
     for_seeds(60, |random| model(random, |it| it.timed_properties()), agrees);
 }
 
+#[test]
+fn what_random_runs_settle_is_what_ticks_say() {
+    let properties =
+        |it: &mut Generator| if it.chance(0.7) { it.timed_properties() } else { it.temporal_properties() };
+    for_seeds(
+        80,
+        |random| model(random, properties),
+        |text| {
+            let (db, loaded) = crate::support::load(text);
+            let Some(net) = loaded.subjects.first().map(|it| it.net(&db)) else { return Ok(Tried::Skipped) };
+            let Some(ticks) = Ticks::of(&net, 100).filter(Ticks::time_passes) else {
+                return Ok(Tried::Skipped);
+            };
+            let game = pnc_play::Game::watching(net.clone(), &loaded)?;
+            let runs = pnc_play::Runs { count: 20, steps: 15, seed: 1, has_noise: true };
+            let (outcomes, _) = pnc_play::simulate(&game, runs, &crate::support::control(1));
+            for (check, outcome) in game.checks().iter().zip(outcomes) {
+                let Some(trace) = &outcome.trace else { continue };
+                let found = Verdict::Truth(outcome.verdict == Some(pnc_driver::report::Verdict::Holds));
+                if ticks.verdict(&check.formula).is_ok_and(|right| right != found) {
+                    return Err(format!("{} is {found:?}", outcome.name));
+                }
+                pnc_play::Play::new(&game).unwrap().follow(trace).map_err(|lost| lost.to_string())?;
+            }
+            Ok(Tried::Agreed)
+        },
+    );
+}
+
 /// Two workers share a tool. Their delays are `unit` times as long, and then `odd` longer.
 fn workshop(unit: i64, odd: i64) -> String {
     format!(

@@ -125,3 +125,52 @@ fn no_node_of_a_random_net_covers_another() {
             .map_or(Ok(Tried::Agreed), |pair| Err(format!("{pair:?}")))
     });
 }
+
+#[test]
+fn a_module_that_only_wraps_an_instance_is_drawn_as_that() {
+    let folder = Folder::model(
+        "module Tank { place room = 1; transition fill { take room; } }
+         module Site { instance tank = Tank; }
+         scenario S { instance site = Site; }",
+    );
+    let draw = |more: &[&str]| folder.run(&[&["draw", "model.pns"], more].concat()).out;
+    assert_shows(&draw(&["--module", "Site"]), &["room", "fill", "All of it is tank: Tank."]);
+    assert_shows(&draw(&["--view", "states"]), &["The states of S, in site.tank", "room", "fill"]);
+}
+
+#[test]
+fn the_steps_of_one_transition_are_one_node() {
+    let svg = Folder::model(
+        "module Lamp { place on = 1; pub transition stop { take on; } }
+         scenario S { instance a = Lamp; instance b = Lamp; transition cut {} signal cut -> a.stop; signal cut -> b.stop; }",
+    )
+    .run(&["draw", "model.pns"])
+    .out;
+    assert_eq!(texts(&svg).iter().filter(|text| *text == "cut").count(), 1);
+    assert_shows(&svg, &["-> a.stop", "-> b.stop"]);
+}
+
+#[test]
+fn a_state_tells_where_its_components_stand() {
+    let folder = Folder::model(
+        "component Counter {
+             var n: 0..=2 = 0;
+             run first { let seen = n;
+                         n = seen + 1; }
+             run second { n = 0; }
+         }
+         scenario S { instance counter = Counter; }",
+    );
+    assert_shows(&folder.run(&["draw", "model.pns", "--view", "states"]).out, &["first at line 4"]);
+}
+
+#[test]
+fn a_net_with_many_arcs_folds_unless_it_is_given_room() {
+    let folder = Folder::model(
+        "module Part { place a; place b; place c; place d; transition t { take a, b, c, d; put a, b, c, d; } }
+         scenario S { instance part[i in 0..12] = Part; }",
+    );
+    let instances =
+        |more: &[&str]| count(&folder.run(&[&["draw", "model.pns"], more].concat()).out, "instance");
+    assert_eq!([instances(&[]), instances(&["--most-nodes", "100"])], [12, 0]);
+}

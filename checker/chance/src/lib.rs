@@ -22,6 +22,7 @@ use crate::estimate::Estimator;
 use crate::evaluate::Evaluation;
 use crate::explore::Explored;
 pub use crate::form::{Form, Measured, Quantity};
+pub use crate::run::sample;
 use crate::split::Probes;
 pub use crate::strategy::{Row, Strategy};
 

@@ -220,7 +220,8 @@ fn exponential(random: &mut fastrand::Rng) -> f64 {
     -(1.0 - random.f64()).ln()
 }
 
-fn sample(distribution: Distribution, [first, second]: [f64; 2], random: &mut fastrand::Rng) -> f64 {
+/// One value of a delay with these parameters.
+pub fn sample(distribution: Distribution, [first, second]: [f64; 2], random: &mut fastrand::Rng) -> f64 {
     match distribution {
         Distribution::Uniform => first + (second - first) * random.f64(),
         Distribution::Erlang => (0..first as u32).map(|_| exponential(random)).sum::<f64>() * second / first,

@@ -9,10 +9,14 @@ use pnc_driver::report::Step;
 use pnc_net::{ClassKind, EventKind, Firing, PlaceId, Type, Value};
 
 use crate::pattern::columns;
+use crate::words::Surroundings;
 use crate::{Play, caption};
 
 const ROW: f64 = 21.0;
 const MOST_LANES: usize = 14;
+const OTHERS: &str = "others";
+/// Names that are wider than this together stand in two rows.
+const WIDEST_HEADS: f64 = 480.0;
 /// Of a longer chart, so many rows from each end are shown.
 const ENDS: (usize, usize) = (60, 240);
 
@@ -45,10 +49,27 @@ fn is_owner(ty: &Type) -> bool {
     matches!(ty, Type::Class(class) if class.kind != ClassKind::Enum)
 }
 
+/// The top middle of each lane's name, and how far the names reach.
+fn heads(names: &[String]) -> (Vec<(f64, f64)>, f64) {
+    let width = |name: &String| width_of(name).max(36.0) + 22.0;
+    let rows = if names.iter().map(width).sum::<f64>() > WIDEST_HEADS { 2 } else { 1 };
+    // Lanes stand in the order of their names, so that `Car[0]` is left of `Car[1]`.
+    let order = (0..names.len()).sorted_by_key(|&lane| {
+        (names[lane] == OTHERS, names[lane].split_once('[').map(|(name, index)| (name, index.len(), index)))
+    });
+    let (mut heads, mut rights, mut x) = (vec![(0.0, 0.0); names.len()], [20.0, 20.0], 20.0f64);
+    for (nth, lane) in order.enumerate() {
+        let (row, half) = (nth % rows, width(&names[lane]) / 2.0);
+        x = (x + 30.0).max(rights[row] + half);
+        (heads[lane], rights[row]) = ((x, row as f64 * 26.0), x + half);
+    }
+    (heads, x + 24.0)
+}
+
 impl Chart<'_> {
     fn lane(&mut self, name: &str) -> usize {
         let fits = self.lanes.len() < MOST_LANES || self.lanes.contains(name);
-        self.lanes.insert_full(if fits { name.into() } else { "others".into() }).0
+        self.lanes.insert_full(if fits { name.into() } else { OTHERS.into() }).0
     }
 
     /// That of the instance which a service or a variable belongs to.
@@ -174,26 +195,23 @@ impl Chart<'_> {
     }
 
     fn svg(&self) -> Markup {
-        let names = self.lanes.iter().map(|name| shortened(name, 24)).collect_vec();
-        // Lanes stand in the order of their names, so that `Car[0]` is left of `Car[1]`.
-        let (mut across, mut right) = (vec![0.0; names.len()], 34.0);
-        for lane in (0..names.len()).sorted_by_key(|&lane| {
-            names[lane].split_once('[').map(|(name, index)| (name, index.len(), index))
-        }) {
-            let width = width_of(&names[lane]).max(50.0) + 22.0;
-            (across[lane], right) = (right + width / 2.0, right + width);
-        }
+        let around = Surroundings::of(&self.play.game.net);
+        let names = self.lanes.iter().map(|name| shortened(&around.within(name), 24)).collect_vec();
+        let (heads, right) = heads(&names);
+        let (across, top) =
+            (heads.iter().map(|it| it.0).collect_vec(), heads.iter().map(|it| it.1).fold(0.0, f64::max));
         let count = self.rows.len();
         let skipped = if count > ENDS.0 + ENDS.1 + 1 { ENDS.0..count - ENDS.1 } else { count..count };
         let height = |row: usize| {
-            38.0 + ROW
-                * if row >= skipped.end && !skipped.is_empty() {
-                    row - skipped.len() + 1
-                } else {
-                    row.min(skipped.start)
-                } as f64
+            top + 38.0
+                + ROW
+                    * if row >= skipped.end && !skipped.is_empty() {
+                        row - skipped.len() + 1
+                    } else {
+                        row.min(skipped.start)
+                    } as f64
         };
-        let texts = self.rows.iter().map(|row| shortened(&row.text, 84)).collect_vec();
+        let texts = self.rows.iter().map(|row| shortened(&around.within(&row.text), 84)).collect_vec();
         let width = right + 12.0 + texts.iter().map(|text| width_of(text)).fold(220.0, f64::max);
         let (mut body, mut bottom) = (Markup::default(), height(count) - ROW / 2.0);
         if let Some(first) = self.play.run().repeats_from {
@@ -205,16 +223,19 @@ impl Chart<'_> {
             let remark = if cycle.is_some() { "and so on, for ever" } else { "the run ends here" };
             body += text_at((right + 12.0, bottom - ROW / 2.0), "name", remark);
         }
-        for (name, &x) in names.iter().zip(&across) {
+        for (name, &(x, y)) in names.iter().zip(&heads).sorted_by(|one, other| one.1.1.total_cmp(&other.1.1))
+        {
             let half = width_of(name) / 2.0 + 7.0;
             body += markup!(
-                r#"<path class="axis" d="M{} 22V{}"/><rect class="outline" x="{}" y="0" width="{}" height="22" rx="4"/>"#,
+                r#"<path class="axis" d="M{} {}V{}"/><rect class="outline" x="{}" y="{}" width="{}" height="22" rx="4"/>"#,
                 x,
+                y,
                 bottom,
                 x - half,
+                y,
                 2.0 * half
             );
-            body += text_at((x, 11.0), "name middle", name);
+            body += text_at((x, y + 11.0), "name middle", name);
         }
         if !skipped.is_empty() {
             body += text_at(
@@ -259,7 +280,7 @@ impl Chart<'_> {
             let text = text_at((right + 12.0, y), if row.is_bad { "name" } else { "" }, &texts[number]);
             body += markup!("<g><title>{}</title>{}</g>", row.text, text);
         }
-        picture(self.play.game.net.name(), (width, bottom), &body)
+        picture(&around.title(self.play.game.net.name()), (width, bottom), &body)
     }
 }
 

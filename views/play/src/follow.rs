@@ -102,7 +102,7 @@ impl Game<'_> {
     /// The error for a trace with a transition that the model does not have, or without the times that it needs.
     pub fn knows_steps_of(&self, trace: &Trace) -> Result<(), String> {
         if self.is_timed() && trace.steps.iter().any(|step| step.time.is_none()) {
-            return Err("the model is timed, and the steps of the trace have no times".into());
+            return Err("the model has delays, and the steps of the trace have no times".into());
         }
         let joints = self.net.transition_ids().map(|id| self.net.spontaneous_name(id));
         let names: FxHashSet<String> =
@@ -173,7 +173,7 @@ impl Play<'_> {
                 trace.repeats_from.and_then(|first| self.moments.get(first)).map(|it| it.marking.clone());
             let closes = began.as_ref().is_none_or(|began| *began == self.now().marking);
             let wanted = trace.steps.get(self.taken);
-            let time = wanted.map_or(trace.time, |step| step.time);
+            let time = wanted.map_or(&trace.time, |step| &step.time).as_ref();
             let is_on_time = self.wait_until(time)?;
             let is_new = seen.insert((self.taken, self.now().position(), began));
             self.repeats_from = trace.repeats_from.filter(|_| wanted.is_none() && closes);
@@ -204,7 +204,7 @@ impl Play<'_> {
             while untried.pop_if(|options| options.is_empty()).is_some() {}
             let Some(option) = untried.last_mut().and_then(Vec::pop) else { return Err(lost) };
             self.go_to(untried.len() - 1, true);
-            self.wait_until(trace.steps[self.taken].time)?;
+            self.wait_until(trace.steps[self.taken].time.as_ref())?;
             self.fire(option)?;
         }
         Err(Stop::beyond(format!("more than {MOST_TRIES} ways to take the steps were tried")).into())

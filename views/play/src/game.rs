@@ -1,25 +1,27 @@
 //! The rules of the token game.
 //!
-//! A net with chance is played like any other, since its priorities and guards say what can fire. A timed
-//! one also has clocks.
+//! A net with chance is played like any other, since its priorities and guards say what can fire. One with
+//! delays also has clocks.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use itertools::Itertools;
 use pnc_core::Stop;
-use pnc_driver::Teller;
 use pnc_driver::report::{Outcome, Step, Tokens};
-use pnc_net::{Bag, Expr, Firing, Marking, Moment as Clocks, Net, Op, Property, Reading, State, Timing};
+use pnc_driver::{Loaded, Teller};
+use pnc_net::{Bag, Expr, Firing, Marking, Net, Number, Op, Property, State};
 use pnc_source::Sources;
 
+use crate::clocks::Clocks;
 use crate::monitor::{Monitor, Progress};
+use crate::obligation::Obligation;
 
 pub struct Game<'a> {
     pub net: Arc<Net>,
     pub(crate) sources: &'a Sources,
     pub(crate) monitor: Monitor,
-    /// Those at the start, if the net is timed.
+    /// Those at the start, if the net has delays.
     clocks: Option<Clocks>,
 }
 
@@ -28,7 +30,8 @@ pub struct Game<'a> {
 pub(crate) struct Position {
     pub marking: Marking,
     pub progress: Progress,
-    clocks: Option<Clocks>,
+    pub obligations: Vec<Obligation>,
+    pub clocks: Option<Clocks>,
 }
 
 /// A position that has been looked at.
@@ -37,32 +40,30 @@ pub(crate) struct Moment {
     pub marking: Marking,
     /// With what this state tells.
     pub progress: Progress,
+    pub obligations: Vec<Obligation>,
     pub clocks: Option<Clocks>,
     pub truths: Vec<Option<bool>>,
     /// What can fire without a wait.
     pub firings: Vec<Firing>,
+    /// No firing with a successor can come, now or later.
+    pub has_ended: bool,
 }
 
 impl<'a> Game<'a> {
-    /// The error names a kind of net that cannot be played.
+    /// The error is about the delays at the start.
     pub fn new(net: Arc<Net>, sources: &'a Sources, checks: &[Property]) -> Result<Game<'a>, String> {
-        let has_memory = |timing: &Timing| !matches!(timing, Timing::Rate(_) | Timing::Weight { .. });
-        let delayed = net.transition_ids().find(|&id| has_memory(&net.transition(id).timing));
-        if let Some(delayed) = delayed.filter(|_| net.reading() == Reading::Stochastic) {
-            return Err(format!(
-                "a stochastic net with a delay, as that of `{}`, cannot be played; play a scenario read `as untimed`",
-                net.transition_name(delayed)
-            ));
-        }
-        let clocks = (net.reading() == Reading::Timed).then(|| Clocks::start(&net)).transpose();
-        Ok(Game {
-            monitor: Monitor::new(&net, checks),
-            clocks: clocks.map_err(|limit| limit.to_string())?,
-            net,
-            sources,
-        })
+        let clocks = Clocks::start(&net).map_err(|stop| stop.to_string())?;
+        Ok(Game { monitor: Monitor::new(&net, checks), clocks, net, sources })
     }
 
+    /// With the checks that the request asks for, and no measures.
+    pub fn watching(net: Arc<Net>, loaded: &'a Loaded) -> Result<Game<'a>, String> {
+        let mut checks = pnc_driver::properties::chosen(&net, &loaded.request);
+        checks.retain(|it| !it.formula.ty().is_number());
+        Game::new(net, &loaded.sources, &checks)
+    }
+
+    /// Whether it has delays, with or without chance.
     pub fn is_timed(&self) -> bool {
         self.clocks.is_some()
     }
@@ -77,10 +78,8 @@ impl<'a> Game<'a> {
 
     /// The names of those that no run is judged by.
     pub(crate) fn unwatched_checks(&self) -> Vec<String> {
-        let is_check = |check: &usize| !self.checks()[*check].formula.ty().is_number();
-        let unwatched = (0..self.checks().len())
-            .filter(is_check)
-            .filter(|&check| self.monitor.watches.iter().all(|it| it.check != check));
+        let unwatched =
+            (0..self.checks().len()).filter(|&check| self.monitor.watches.iter().all(|it| it.check != check));
         unwatched.map(|check| self.check_name(check)).collect()
     }
 
@@ -97,14 +96,16 @@ impl<'a> Game<'a> {
         Position {
             marking: self.net.initial_marking(),
             progress: self.monitor.start(),
+            obligations: self.monitor.obligations.clone(),
             clocks: self.clocks.clone(),
         }
     }
 
-    pub(crate) fn look(&self, Position { marking, mut progress, clocks }: Position) -> Result<Moment, Stop> {
+    pub(crate) fn look(&self, position: Position) -> Result<Moment, Stop> {
+        let Position { marking, mut progress, mut obligations, clocks } = position;
         let state = State::new(&self.net, &marking);
         let firings =
-            clocks.as_ref().map_or_else(|| state.firings().map(<[_]>::to_vec), |it| it.firings(&self.net))?;
+            clocks.as_ref().map_or_else(|| Ok(state.firings()?.to_vec()), |it| it.firings(&state))?;
         // A fault is one only once its time has come.
         let is_faulty = firings.iter().any(|firing| firing.change().is_none());
         let truth = |condition: &Expr| {
@@ -114,19 +115,32 @@ impl<'a> Game<'a> {
         };
         let truths = self.monitor.conditions.iter().map(truth).collect_vec();
         self.monitor.arrive(&mut progress, &truths);
-        if clocks.is_none() && firings.iter().all(|firing| firing.change().is_none()) {
+        let all_fault = |firings: &[Firing]| firings.iter().all(|firing| firing.change().is_none());
+        let is_due = || clocks.as_ref().and_then(Clocks::longest_wait).is_some_and(|wait| wait.is_zero());
+        let has_ended = all_fault(&firings) && (all_fault(state.firings()?) || (is_faulty && is_due()));
+        if has_ended {
             self.monitor.repeat(&self.net, &mut progress, &[(&truths, None)]);
         }
-        Ok(Moment { marking, progress, clocks, truths, firings })
+        for (watch, at) in self.monitor.obliging() {
+            let rest = obligations[at].entered(&truths);
+            obligations[at] = if has_ended { rest.ended(&truths) } else { rest };
+            progress[watch] = u64::from(obligations[at] != Obligation::Truth(false));
+        }
+        Ok(Moment { marking, progress, obligations, clocks, truths, firings, has_ended })
     }
 
     /// None if the firing faults.
     pub(crate) fn after(&self, moment: &Moment, firing: &Firing) -> Result<Option<Position>, Stop> {
         let Some(change) = firing.change() else { return Ok(None) };
         let mut progress = moment.progress.clone();
-        self.monitor.leave(&mut progress, &moment.truths, &|fires| firing.satisfies(&self.net, fires).ok());
-        let clocks = moment.clocks.as_ref().map(|clocks| clocks.after(&self.net, firing)).transpose()?;
-        Ok(Some(Position { marking: moment.marking.after(change)?, progress, clocks }))
+        let fires = |fires: &Expr| firing.satisfies(&self.net, fires).ok();
+        self.monitor.leave(&mut progress, &moment.truths, &fires);
+        let obligations =
+            moment.obligations.iter().map(|it| it.left(&|at| fires(&self.monitor.fires[at]))).collect();
+        let clocks =
+            moment.clocks.as_ref().map(|it| it.after(&State::new(&self.net, &moment.marking), firing));
+        let (marking, clocks) = (moment.marking.after(change)?, clocks.transpose()?);
+        Ok(Some(Position { marking, progress, obligations, clocks }))
     }
 
     pub(crate) fn tell(&self, moment: &Moment, firing: &Firing) -> Step {
@@ -145,24 +159,20 @@ impl Moment {
         Position {
             marking: self.marking.clone(),
             progress: self.progress.clone(),
+            obligations: self.obligations.clone(),
             clocks: self.clocks.clone(),
         }
     }
 
     /// None if so much time cannot pass.
-    pub fn later(&self, time: i64) -> Option<Position> {
-        Some(Position { clocks: Some(self.clocks.as_ref()?.later(time)?), ..self.position() })
+    pub fn later(&self, time: &Number) -> Option<Position> {
+        let clocks = Some(self.clocks.as_ref()?.later(time)?);
+        let obligations = self.obligations.iter().map(|it| it.later(time)).collect();
+        Some(Position { marking: self.marking.clone(), progress: self.progress.clone(), obligations, clocks })
     }
 
-    /// None if nothing bounds it.
-    pub fn longest_wait(&self) -> Option<i64> {
-        self.clocks.iter().flat_map(Clocks::ages).filter_map(|(clock, age)| Some(clock.most? - age)).min()
-    }
-
-    /// The possible waits at which a binding's delay may first end, the shortest first.
-    pub fn ripenings(&self) -> Vec<i64> {
-        let waits = self.clocks.iter().flat_map(Clocks::ages).map(|(clock, age)| clock.least - age);
-        let possible = 1..=self.longest_wait().unwrap_or(i64::MAX);
-        waits.filter(|wait| possible.contains(wait)).sorted_unstable().dedup().collect()
+    /// The shortest wait after which more can fire.
+    pub fn next_ripening(&self) -> Option<Number> {
+        self.clocks.as_ref()?.ripenings().into_iter().next()
     }
 }

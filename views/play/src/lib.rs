@@ -3,9 +3,13 @@
 //! All of them go through one [`Game`], which fires on the interpreter and watches the checks.
 
 mod chart;
+mod clocks;
+mod delays;
+mod divergence;
 mod follow;
 mod game;
 mod monitor;
+mod obligation;
 mod page;
 mod pattern;
 mod play;

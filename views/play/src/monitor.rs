@@ -2,11 +2,14 @@
 //!
 //! A run refutes a check once no continuation could satisfy it, which is when the check's automaton has no
 //! state left. It proves `some f` once it refutes `not f`. Whatever cannot be read is taken to be either way.
+//! In a net with delays, an obligation takes the place of the automaton.
 
 use indexmap::IndexSet;
 use itertools::Itertools;
 use pnc_net::{Expr, Firing, Net, Op, Property, Temporal, Type};
 use pnc_temporal::{Atom, Automaton, Edge, Formulas};
+
+use crate::obligation::{Atoms, Obligation};
 
 /// The states of an automaton are the bits of one word.
 const MOST_STATES: usize = 64;
@@ -18,7 +21,7 @@ pub enum Standing {
     Open,
     Broken,
     Shown,
-    /// It is a measure, speaks of more runs than one, or is about the runs of a timed net.
+    /// It is a measure, or speaks of more runs than one.
     Unwatched,
 }
 
@@ -31,6 +34,8 @@ enum Demand {
     /// By its position among the conditions.
     Always(usize),
     Accepted(Automaton, Vec<Letter>),
+    /// By its position among the obligations.
+    Obliged(usize),
 }
 
 /// Something that a run keeps, until it settles a check by failing to.
@@ -45,6 +50,9 @@ pub(crate) struct Monitor {
     pub checks: Vec<Property>,
     pub watches: Vec<Watch>,
     pub conditions: IndexSet<Expr>,
+    /// Those at the start, and the `fires` in them.
+    pub obligations: Vec<Obligation>,
+    pub fires: IndexSet<Expr>,
     /// For each check, into how many parts it falls.
     parts: Vec<usize>,
 }
@@ -87,6 +95,8 @@ impl Monitor {
             checks: checks.to_vec(),
             watches: Vec::new(),
             conditions: IndexSet::new(),
+            obligations: Vec::new(),
+            fires: IndexSet::new(),
             parts: vec![0; checks.len()],
         };
         for (check, property) in checks.iter().enumerate().filter(|(_, it)| *it.formula.ty() == Type::Bool) {
@@ -115,9 +125,10 @@ impl Monitor {
     fn demand(&mut self, net: &Net, kept: &Expr) -> Option<Demand> {
         if let Some(condition) = invariant(kept) {
             return Some(Demand::Always(self.conditions.insert_full(condition).0));
-        } else if net.reading() == pnc_net::Reading::Timed {
-            // Only runs on which time goes on count, and a finite one may have no such continuation.
-            return None;
+        } else if net.has_delays() {
+            self.obligations
+                .push(Atoms { conditions: &mut self.conditions, fires: &mut self.fires }.read(kept)?);
+            return Some(Demand::Obliged(self.obligations.len() - 1));
         }
         let mut formulas = Formulas::default();
         let formula = formulas.read(kept, &|_| None).ok()?;
@@ -142,15 +153,24 @@ impl Monitor {
 
     /// Whether every run that breaks the check is seen to.
     pub fn sees_all_of(&self, check: usize) -> bool {
-        let refuting =
-            self.watches.iter().filter(|watch| watch.check == check && watch.outcome == Standing::Broken);
+        let refuting = self.watches.iter().filter(|it| it.check == check && it.outcome == Standing::Broken);
+        // An obligation is blind to cycles, and to what the clocks have made inevitable.
+        let refuting = refuting.filter(|it| !matches!(it.demand, Demand::Obliged(_)));
         self.parts[check] > 0 && refuting.count() == self.parts[check]
+    }
+
+    /// The positions of the watches that have an obligation, each with that of the obligation.
+    pub fn obliging(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.watches.iter().enumerate().filter_map(|(watch, it)| {
+            if let Demand::Obliged(obligation) = it.demand { Some((watch, obligation)) } else { None }
+        })
     }
 
     /// The positions of the conditions that a watch reads.
     pub fn read_by(&self, watch: &Watch) -> Vec<usize> {
         match &watch.demand {
             Demand::Always(condition) => vec![*condition],
+            Demand::Obliged(_) => (0..self.conditions.len()).collect(),
             Demand::Accepted(_, letters) => letters
                 .iter()
                 .filter_map(|it| if let Letter::Condition(condition) = it { Some(*condition) } else { None })
@@ -171,6 +191,7 @@ impl Monitor {
         for (watch, states) in self.watches.iter().zip(progress) {
             *states = match &watch.demand {
                 Demand::Always(condition) => *states & u64::from(truths[*condition] != Some(false)),
+                Demand::Obliged(_) => *states,
                 Demand::Accepted(automaton, letters) => {
                     let allows = allowing(letters, truths, &|_| None);
                     let alive = members(*states).filter(|&state| automaton.edges[state].iter().any(&allows));

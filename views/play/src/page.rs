@@ -2,6 +2,8 @@
 
 use itertools::Itertools;
 use pnc_draw::{Drawing, Markup, markup};
+use pnc_driver::report::Time;
+use pnc_net::Number;
 
 use crate::{Action, Play, Plotting, Standing, caption};
 
@@ -17,10 +19,11 @@ pub(crate) struct Page<'a> {
 }
 
 impl Action {
-    fn path(self) -> String {
+    fn path(&self) -> String {
         match self {
             Action::Fire(option) => format!("fire/{option}"),
-            Action::Wait(units) => format!("wait/{units}"),
+            Action::Wait(Some(time)) => format!("wait/{time}"),
+            Action::Wait(None) => "ripen/0".into(),
             Action::Go(steps) => format!("go/{steps}"),
             Action::Random(steps) => format!("random/{steps}"),
             Action::Find(check) => format!("find/{check}"),
@@ -28,7 +31,8 @@ impl Action {
     }
 
     pub(crate) fn at(verb: &str, number: usize) -> Option<Action> {
-        let all = [Action::Fire, Action::Wait, Action::Go, Action::Random, Action::Find]
+        let wait = |units: usize| Action::Wait(Some(Time(units.into())));
+        let all = [Action::Fire, wait, |_| Action::Wait(None), Action::Go, Action::Random, Action::Find]
             .map(|action| action(number));
         all.into_iter().find(|action| action.path() == format!("{verb}/{number}"))
     }
@@ -49,7 +53,7 @@ impl Page<'_> {
     }
 
     fn controls(&self) -> Markup {
-        let (next, longest) = self.play.waits();
+        let (next, longest) = (self.play.now().next_ripening(), self.play.longest_wait());
         let ((taken, known), can_fire) = (self.play.place(), self.play.options().len() > 0 || next.is_some());
         let buttons = [
             ("Start", (taken > 0).then_some(Action::Go(0))),
@@ -60,8 +64,11 @@ impl Page<'_> {
             ("100 random steps", can_fire.then_some(Action::Random(100))),
         ];
         let waits = [
-            ("Wait 1", (longest != Some(0)).then_some(Action::Wait(1))),
-            ("Wait until more can fire", next.map(|next| Action::Wait(next as usize))),
+            (
+                "Wait 1",
+                longest.is_none_or(|it| it >= Number::ONE).then_some(Action::Wait(Some(Time(Number::ONE)))),
+            ),
+            ("Wait until more can fire", next.map(|_| Action::Wait(None))),
         ];
         let buttons = buttons.into_iter().chain(waits.into_iter().filter(|_| self.play.game.is_timed()));
         let buttons: Markup =

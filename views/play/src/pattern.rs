@@ -6,8 +6,8 @@ use pnc_net::{Net, PlaceId, Type, Value};
 #[derive(Clone)]
 pub struct Pattern {
     pub(crate) place: PlaceId,
-    /// Each name, with its position among the columns and their type. A place of plain tokens has the
-    /// name of their number, with the type `int`.
+    /// Each name, with its position among the columns and their type. A position past the last column
+    /// stands for the number of tokens, with the type `int`.
     pub(crate) names: Vec<(String, usize, Type)>,
 }
 
@@ -94,7 +94,8 @@ impl Pattern {
     }
 
     pub(crate) fn counts(&self, net: &Net) -> bool {
-        net.place(self.place).ty.columns().is_empty()
+        let columns = net.place(self.place).ty.columns().len();
+        columns == 0 || self.names.iter().any(|(_, at, _)| *at == columns)
     }
 
     /// The named columns of each token in a marking, with how many such tokens there are.

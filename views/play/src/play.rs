@@ -4,10 +4,12 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 use pnc_core::Stop;
-use pnc_driver::report::{Step, Tokens, Trace};
-use pnc_net::Firing;
+use pnc_driver::report::{Outcome, Step, Time, Tokens, Trace};
+use pnc_net::{Firing, Net, Number};
 
+use crate::clocks::Clocks;
 use crate::game::Moment;
+use crate::scheduler::Race;
 use crate::{Game, Standing};
 
 /// Sums of a time and a delay must not overflow.
@@ -18,14 +20,15 @@ pub struct Play<'a> {
     /// One more than there are steps. After a firing that faults comes one in which nothing can fire.
     pub(crate) moments: Vec<Moment>,
     pub(crate) firings: Vec<Firing>,
-    /// When each of the moments began. Only in a timed net does time pass.
-    pub(crate) times: Vec<i64>,
+    /// When each of the moments began. Only in a net with delays does time pass.
+    pub(crate) times: Vec<Number>,
     /// What waiting has made of the present moment, and when that is.
-    waited: Option<(Moment, i64)>,
+    waited: Option<(Moment, Number)>,
     /// How many of the steps have been taken. The others can be taken again.
     pub(crate) taken: usize,
     /// The step that follows the last one, for ever.
     pub(crate) repeats_from: Option<usize>,
+    pub(crate) race: Race,
 }
 
 impl<'a> Play<'a> {
@@ -34,10 +37,11 @@ impl<'a> Play<'a> {
             game,
             moments: vec![game.look(game.start())?],
             firings: Vec::new(),
-            times: vec![0],
+            times: vec![Number::ZERO],
             waited: None,
             taken: 0,
             repeats_from: None,
+            race: Race::default(),
         })
     }
 
@@ -45,31 +49,40 @@ impl<'a> Play<'a> {
         self.waited.as_ref().map_or(&self.moments[self.taken], |(moment, _)| moment)
     }
 
-    /// None unless the net is timed.
-    pub fn time(&self) -> Option<i64> {
-        self.game.is_timed().then(|| self.waited.as_ref().map_or(self.times[self.taken], |(_, time)| *time))
+    pub(crate) fn now_mut(&mut self) -> &mut Moment {
+        self.waited.as_mut().map_or(&mut self.moments[self.taken], |(moment, _)| moment)
     }
 
-    /// How long it is until more can fire, and how long a wait may be, where there is such a time.
-    pub fn waits(&self) -> (Option<i64>, Option<i64>) {
-        (self.now().ripenings().first().copied(), self.now().longest_wait())
+    /// None unless the net has delays.
+    pub(crate) fn time(&self) -> Option<&Number> {
+        self.game.is_timed().then(|| self.waited.as_ref().map_or(&self.times[self.taken], |(_, time)| time))
+    }
+
+    /// None if nothing bounds it.
+    pub(crate) fn longest_wait(&self) -> Option<Number> {
+        self.now().clocks.as_ref()?.longest_wait()
     }
 
     /// The time and what limits it, in words.
     pub fn clock(&self) -> Option<String> {
-        let (now, (next, longest)) = (self.time()?, self.waits());
-        let next = next.map(|next| format!("; more can fire at {}", now + next));
-        let longest = longest.map(|longest| format!("; something must fire by {}", now + longest));
+        let now = self.time()?;
+        let next = self.now().next_ripening().map(|next| format!("; more can fire at {}", now + &next));
+        let longest = self.longest_wait().map(|wait| format!("; something must fire by {}", now + &wait));
         Some([format!("time {now}")].into_iter().chain(next).chain(longest).collect())
     }
 
     /// Says whether time can go on to then. With no time given, or none in the net, there is nothing to wait for.
-    pub(crate) fn wait_until(&mut self, time: Option<i64>) -> Result<bool, Stop> {
-        let Some((now, then)) = self.time().zip(time).filter(|(now, then)| now != then) else {
-            return Ok(true);
+    pub(crate) fn wait_until(&mut self, time: Option<&Time>) -> Result<bool, Stop> {
+        self.time().zip(time).map(|(now, then)| &then.0 - now).map_or(Ok(true), |wait| self.wait(&wait))
+    }
+
+    /// Says whether so much time can pass.
+    pub(crate) fn wait(&mut self, wait: &Number) -> Result<bool, Stop> {
+        let Some(then) = self.time().filter(|_| !wait.is_zero()).map(|now| now + wait) else {
+            return Ok(wait.is_zero());
         };
-        let later = (now..=LATEST).contains(&then).then(|| self.now().later(then - now)).flatten();
-        let Some(later) = later else { return Ok(false) };
+        let is_in_range = !wait.is_negative() && then <= LATEST.into();
+        let Some(later) = is_in_range.then(|| self.now().later(wait)).flatten() else { return Ok(false) };
         self.waited = Some((self.game.look(later)?, then));
         Ok(true)
     }
@@ -85,7 +98,7 @@ impl<'a> Play<'a> {
 
     /// The step that follows so many.
     pub fn step(&self, number: usize) -> Step {
-        let time = self.time().map(|_| self.times[number + 1]);
+        let time = self.time().map(|_| Time(self.times[number + 1].clone()));
         Step { time, ..self.game.tell(&self.moments[number], &self.firings[number]) }
     }
 
@@ -98,9 +111,9 @@ impl<'a> Play<'a> {
         let firing = self.now().firings[option].clone();
         let next = match self.game.after(self.now(), &firing)? {
             Some(position) => self.game.look(position)?,
-            None => Moment { firings: Vec::new(), clocks: None, ..self.now().clone() },
+            None => Moment { firings: Vec::new(), clocks: None, has_ended: true, ..self.now().clone() },
         };
-        let time = self.time().unwrap_or(0);
+        let time = self.time().cloned().unwrap_or(Number::ZERO);
         self.go_to(self.taken, true);
         self.times.push(time);
         self.firings.push(firing);
@@ -128,7 +141,12 @@ impl<'a> Play<'a> {
             .repeats_from
             .filter(|&first| now == Standing::Open && first < self.taken && self.taken == self.firings.len())
         {
-            Some(first) if self.is_fair(first) => {
+            Some(first)
+                if is_fair(
+                    &self.game.net,
+                    (first..self.taken).map(|at| (&self.moments[at].firings[..], &self.firings[at])),
+                ) =>
+            {
                 let cycle =
                     (first..self.taken).map(|at| (&self.moments[at].truths[..], Some(&self.firings[at])));
                 let mut progress = self.now().progress.clone();
@@ -137,23 +155,6 @@ impl<'a> Play<'a> {
             }
             _ => (now, self.moments[..self.taken].partition_point(|moment| standing(moment) != now)),
         }
-    }
-
-    /// Whether the cycle from this step on neglects no binding that it must be fair to.
-    fn is_fair(&self, first: usize) -> bool {
-        let (net, cycle) = (&self.game.net, &self.moments[first..self.firings.len()]);
-        let duties = |firings: &[Firing]| {
-            firings
-                .iter()
-                .filter(|it| it.change().is_some())
-                .flat_map(|it| it.duties(net))
-                .collect::<HashSet<_>>()
-        };
-        let (done, owed) = (
-            duties(&self.firings[first..]),
-            cycle.iter().flat_map(|moment| duties(&moment.firings)).counts(),
-        );
-        owed.into_iter().all(|(duty, times)| done.contains(&duty) || (!duty.is_strong && times < cycle.len()))
     }
 
     /// The steps that have been taken, as the interpreter's.
@@ -166,21 +167,53 @@ impl<'a> Play<'a> {
             repeats_from: self.repeats_from.filter(|_| self.taken == self.firings.len()),
             remarks: Vec::new(),
             last: self.now().marking.clone(),
-            times: self.time().zip(self.now().clocks.clone()).map(|(end, clocks)| {
-                (pnc_net::Timeline { steps: self.times[1..=self.taken].to_vec(), end }, clocks)
+            times: self.now().clocks.as_ref().and_then(Clocks::timed).and_then(|clocks| {
+                let steps = self.times[1..=self.taken].iter().map(Number::to_i64).collect::<Option<_>>()?;
+                Some((pnc_net::Timeline { steps, end: self.time()?.to_i64()? }, clocks.clone()))
             }),
         }
     }
 
     pub fn trace(&self) -> Trace {
         let run = self.run();
-        let mut trace =
-            Trace { repeats_from: run.repeats_from, time: self.time(), ..self.game.teller().trace(&run) };
-        trace
-            .steps
-            .iter_mut()
-            .zip(&self.times[1..])
-            .for_each(|(step, time)| step.time = self.time().map(|_| *time));
-        trace
+        self.with_times(Trace { repeats_from: run.repeats_from, ..self.game.teller().trace(&run) })
     }
+
+    /// That of a check which this run settles.
+    pub(crate) fn outcome(&self, check: usize, outcome: &pnc_portfolio::Outcome) -> Outcome {
+        let mut outcome = self.game.outcome(check, outcome);
+        // A fault is told as one more step, and must be one whose time has come.
+        let fault = outcome.trace.as_mut().and_then(|trace| trace.steps.get_mut(self.taken));
+        if let Some((step, ripe)) =
+            fault.and_then(|it| Some((it, self.options().find(|it| it.fault.is_some())?)))
+        {
+            *step = ripe;
+        }
+        Outcome { trace: outcome.trace.map(|trace| self.with_times(trace)), ..outcome }
+    }
+
+    fn with_times(&self, mut trace: Trace) -> Trace {
+        let Some(now) = self.time() else { return trace };
+        for (step, time) in trace.steps.iter_mut().zip(self.times[1..=self.taken].iter().chain([now])) {
+            step.time = Some(Time(time.clone()));
+        }
+        Trace { time: Some(Time(now.clone())), ..trace }
+    }
+}
+
+/// Whether a cycle neglects no binding that it must be fair to. Each step has what was offered, and what fired.
+pub(crate) fn is_fair<'a>(
+    net: &Net,
+    cycle: impl ExactSizeIterator<Item = (&'a [Firing], &'a Firing)> + Clone,
+) -> bool {
+    let duties = |firings: &[Firing]| {
+        firings
+            .iter()
+            .filter(|it| it.change().is_some())
+            .flat_map(|it| it.duties(net))
+            .collect::<HashSet<_>>()
+    };
+    let done: HashSet<_> = cycle.clone().flat_map(|(_, fired)| duties(std::slice::from_ref(fired))).collect();
+    let owed = cycle.clone().flat_map(|(offered, _)| duties(offered)).counts();
+    owed.into_iter().all(|(duty, times)| done.contains(&duty) || (!duty.is_strong && times < cycle.len()))
 }

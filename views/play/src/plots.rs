@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use pnc_draw::{Axis, Markup, Plot, Series, Stroke, markup};
-use pnc_net::{ClassKind, Net, PlaceId, TransitionId, Type};
+use pnc_net::{ClassKind, Net, Number, PlaceId, TransitionId, Type};
 
+use crate::game::Moment;
+use crate::words::Surroundings;
 use crate::{Pattern, Play};
 
 const MOST_PLOTS: usize = 6;
 const MOST_COUNTS: usize = 8;
+const MOST_ROWS: usize = 12;
 
 #[derive(Default)]
 pub struct Plotting {
@@ -52,13 +55,15 @@ impl Plotting {
     }
 }
 
-/// For a place that changes, its number of plain tokens, or each column for each owner.
+/// For a place that changes, each column for each owner, or else its number of tokens.
 fn usual_patterns(net: &Net, place: PlaceId) -> Vec<Pattern> {
     let (types, names) = (net.place(place).ty.columns(), Pattern::usual_names(net, place));
     let column = |at: usize| (names[at].clone(), at, types[at].clone());
     let owner = types.iter().position(|ty| matches!(ty, Type::Class(class) if class.kind != ClassKind::Enum));
     match types[..] {
-        [] => vec![Pattern { place, names: vec![("tokens".into(), 0, Type::Int)] }],
+        _ if types.len() == usize::from(owner.is_some()) => {
+            vec![Pattern { place, names: vec![("tokens".into(), types.len(), Type::Int)] }]
+        }
         [ty] if owner.is_none() => {
             vec![Pattern { place, names: vec![(net.place(place).origin.name.to_string(), 0, ty.clone())] }]
         }
@@ -76,7 +81,7 @@ impl Play<'_> {
     /// The time of each moment so far, and what it is counted in.
     pub(crate) fn times(&self, ticks: &[TransitionId]) -> (Vec<f64>, String) {
         if ticks.is_empty() && self.game.is_timed() {
-            return (self.times[..=self.taken].iter().map(|&time| time as f64).collect(), "time".into());
+            return (self.times[..=self.taken].iter().map(Number::to_f64).collect(), "time".into());
         }
         let passing = self.firings[..self.taken]
             .iter()
@@ -94,24 +99,37 @@ impl Play<'_> {
         let (net, moments) = (&*self.game.net, &self.moments[..=self.taken]);
         let places = crate::pattern::place_names(net).map(|(_, place)| place).dedup();
         let changing = places.filter(|&place| !moments.iter().map(|it| it.marking.bag(place)).all_equal());
+        let changing = changing.collect_vec();
         let is_chosen = !plotting.patterns.is_empty();
+        // Many lines between 0 and 1 would hide each other.
+        let is_flag = |place: &PlaceId| {
+            net.place(*place).ty == Type::Unit && moments.iter().all(|it| it.marking.bag(*place).total() <= 1)
+        };
+        let flags = changing.iter().copied().filter(is_flag).collect_vec();
+        let flags = if is_chosen || flags.len() <= 3 { Vec::new() } else { flags };
         let patterns = if is_chosen {
             plotting.patterns.clone()
         } else {
-            changing.flat_map(|it| usual_patterns(net, it)).collect()
+            let all =
+                changing.iter().filter(|it| !flags.contains(it)).flat_map(|&it| usual_patterns(net, it));
+            all.sorted_by_key(|it| (it.names.len() == 1, it.counts(net))).collect()
         };
         let mut groups = IndexMap::<_, Vec<&Pattern>>::new();
         for pattern in &patterns {
             let (name, _, ty) = &pattern.names[pattern.names.len() - 1];
-            groups.entry((name, (!ty.is_number()).then_some(ty))).or_default().push(pattern);
+            // The lines of two places would be named after the same owners.
+            let place = (!is_chosen && pattern.names.len() > 1).then_some(pattern.place);
+            groups.entry((name, (!ty.is_number()).then_some(ty), place)).or_default().push(pattern);
         }
         let (times, unit) = self.times(&plotting.ticks);
-        let plots = groups.into_iter().filter_map(|((name, ty), patterns)| {
+        let plots = groups.into_iter().filter_map(|((name, ty, _), patterns)| {
             let y = Axis::of("", ty.unwrap_or(&Type::Int))?;
             let shown = patterns.iter().take(if is_chosen { usize::MAX } else { MOST_COUNTS });
             let series = shown.flat_map(|it| self.series(it, &times, !plotting.ticks.is_empty())).collect();
             let title = match patterns[..] {
-                [only] if only.names.len() > 1 => format!("{name} in {}", net.place_name(only.place)),
+                [only] if net.place(only.place).ty.columns().len() > 1 => {
+                    format!("{name} in {}", net.place_name(only.place))
+                }
                 _ => name.clone(),
             };
             Some(
@@ -119,7 +137,30 @@ impl Play<'_> {
                     .svg(),
             )
         });
-        plots.take(if is_chosen { usize::MAX } else { MOST_PLOTS }).collect()
+        let marked = flags.chunks(MOST_ROWS).map(|places| self.when_marked(places, &times, &unit));
+        plots.chain(marked).take(if is_chosen { usize::MAX } else { MOST_PLOTS }).collect()
+    }
+
+    /// A row for each place, with a line while it has a token.
+    fn when_marked(&self, places: &[PlaceId], times: &[f64], unit: &str) -> Markup {
+        let (net, around) = (&self.game.net, Surroundings::of(&self.game.net));
+        let rows = places.iter().rev().enumerate().flat_map(|(row, &place)| {
+            let height =
+                |moment: &Moment| if moment.marking.bag(place).total() > 0 { row as f64 } else { f64::NAN };
+            let line = times.iter().copied().zip(self.moments.iter().map(height)).collect_vec();
+            let starts =
+                line.iter().copied().dedup_by(|one, other| one.1.is_nan() == other.1.is_nan()).collect();
+            [(Stroke::Steps, line), (Stroke::Dots, starts)]
+        });
+        let values = places.iter().rev().map(|&place| around.within(&net.place_name(place))).collect();
+        let plot = Plot {
+            title: around.title("Marked places"),
+            x: Axis { name: unit.into(), values: Vec::new() },
+            y: Axis { name: String::new(), values },
+            series: vec![Series { name: String::new(), strokes: rows.collect() }],
+            remark: None,
+        };
+        plot.svg()
     }
 
     fn series(&self, pattern: &Pattern, times: &[f64], is_sampled: bool) -> Vec<Series> {

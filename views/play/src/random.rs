@@ -126,12 +126,12 @@ impl<'a> Simulator<'a> {
 
     fn interpreted(&mut self, random: &mut Rng) -> Result<Option<Play<'a>>, Stop> {
         let (mut play, mut noise) = (Play::new(self.game)?, Noise::default());
-        while self.settled(&play.now().progress).is_none() {
+        while !self.is_settled_by(&mut play, random)? {
             if self.runs.has_noise {
                 noise.drift(random);
             }
-            play.wait_at_random(random)?;
-            if self.settled(&play.now().progress).is_some() {
+            play.wait_at_random(self.runs.has_noise, random)?;
+            if self.is_settled_by(&mut play, random)? {
                 break;
             } else if play.taken == self.runs.steps
                 || !play.fire_at_random(self.runs.has_noise.then_some(&noise), random)?
@@ -142,6 +142,11 @@ impl<'a> Simulator<'a> {
             self.control.poll()?;
         }
         Ok(Some(play))
+    }
+
+    fn is_settled_by(&self, play: &mut Play, random: &mut Rng) -> Result<bool, Stop> {
+        play.discount_if_stuck(&self.is_open, random, self.control)?;
+        Ok(self.settled(&play.now().progress).is_some())
     }
 
     /// Gives the watch that ended the run, if one did.
@@ -205,7 +210,7 @@ impl<'a> Simulator<'a> {
         let monitor = &self.game.monitor;
         while let Some(watch) = self.settled(&play.now().progress).map(|watch| &monitor.watches[watch]) {
             let (mut trace, condition) = (play.run(), monitor.condition(watch).map(pnc_net::Expr::negated));
-            let has_ended = condition.is_none() && play.now().firings.iter().all(|it| it.change().is_none());
+            let has_ended = condition.is_none() && play.now().has_ended;
             trace.repeats_from = has_ended.then_some(trace.steps.len());
             let evidence = Some(Evidence { part: watch.part.clone(), trace: Some(trace), condition });
             let verdict = Verdict::Truth(watch.outcome == Standing::Shown);
@@ -216,7 +221,7 @@ impl<'a> Simulator<'a> {
                 evidence,
                 figures: Default::default(),
             };
-            outcomes[watch.check] = Some(self.game.outcome(watch.check, &outcome));
+            outcomes[watch.check] = Some(play.outcome(watch.check, &outcome));
             monitor
                 .watches
                 .iter()

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use pnc_core::{Control, Limits, Resources, Stop};
-use pnc_driver::report::{Trace, Verdict};
+use pnc_driver::report::{Time, Trace, Verdict};
+use pnc_net::{Number, Reading};
 use pnc_portfolio::{Options, Query};
 
 use crate::{Game, Play};
@@ -13,12 +14,12 @@ use crate::{Game, Play};
 const SEARCH_TIME: Duration = Duration::from_secs(20);
 const MOST_RANDOM_STEPS: usize = 100_000;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Action {
     /// By its position among the options.
     Fire(usize),
-    /// For so many units of time.
-    Wait(usize),
+    /// For so long, or else until more can fire.
+    Wait(Option<Time>),
     /// To the moment after so many steps.
     Go(usize),
     /// At most so many steps. It stops where a check is broken.
@@ -51,21 +52,7 @@ impl<'a> Session<'a> {
         let (options, (_, known)) = (self.play.now().firings.len(), self.play.place());
         match action {
             Action::Fire(_) if options == 0 => Err("nothing can fire now".into()),
-            Action::Wait(units) => {
-                let now = self.play.time().ok_or("this net has no delays to wait for")?;
-                let has_waited = self
-                    .play
-                    .wait_until(Some(now.saturating_add_unsigned(units as u64)))
-                    .map_err(|stop| stop.to_string())?;
-                let limit = self
-                    .play
-                    .waits()
-                    .1
-                    .map(|longest| format!(": something must fire by time {}", now + longest));
-                has_waited
-                    .then_some(())
-                    .ok_or_else(|| format!("so much time cannot pass{}", limit.unwrap_or_default()))
-            }
+            Action::Wait(wait) => self.wait(wait),
             Action::Fire(option) if option >= options => Err(format!("the options go up to {options}")),
             Action::Fire(option) => self.play.fire(option).map_err(|stop| stop.to_string()),
             Action::Go(steps) if steps > known => {
@@ -83,6 +70,20 @@ impl<'a> Session<'a> {
         }
     }
 
+    fn wait(&mut self, wait: Option<Time>) -> Result<(), String> {
+        let now = self.play.time().ok_or("this net has no delays to wait for")?;
+        let limit =
+            self.play.longest_wait().map(|wait| format!(": something must fire by time {}", now + &wait));
+        let wait = wait.map(|wait| wait.0).or_else(|| self.play.now().next_ripening()).unwrap_or(Number::ONE);
+        if !wait.is_integer() && self.play.game.net.reading() == Reading::Timed {
+            return Err("in a timed net, time passes in whole units".into());
+        }
+        let has_waited = self.play.wait(&wait).map_err(|stop| stop.to_string())?;
+        has_waited
+            .then_some(())
+            .ok_or_else(|| format!("so much time cannot pass{}", limit.unwrap_or_default()))
+    }
+
     fn wander(&mut self, steps: usize) -> Result<(), Stop> {
         let watches = &self.play.game.monitor.watches;
         let broken = |play: &Play| {
@@ -93,9 +94,11 @@ impl<'a> Session<'a> {
                 .count()
         };
         let before = broken(&self.play);
+        // The run may have been moved by hand since.
+        self.play.race = Default::default();
         for _ in 0..steps {
             if broken(&self.play) == before {
-                self.play.wait_at_random(&mut self.random)?;
+                self.play.wait_at_random(false, &mut self.random)?;
             }
             if broken(&self.play) > before || !self.play.fire_at_random(None, &mut self.random)? {
                 break;

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use pnc_draw::{Markup, markup};
 use pnc_driver::report::{Step, Tokens, Trace};
+use pnc_net::Net;
 
 const MOST_ROWS: usize = 1000;
 
@@ -24,7 +25,7 @@ pub(crate) fn called(name: &str, binding: &IndexMap<String, String>) -> String {
 
 /// How the text of a step starts.
 pub(crate) fn when(step: &Step) -> String {
-    step.time.map(|time| format!("time {time}: ")).unwrap_or_default()
+    step.time.as_ref().map(|time| format!("time {time}: ")).unwrap_or_default()
 }
 
 /// A step on one line. That of a component goes by what it does, since all of a block's have one name.
@@ -47,15 +48,17 @@ pub fn caption(step: &Step) -> String {
 pub fn steps_table(trace: &Trace) -> Markup {
     let row = |(number, step): (usize, &Step)| {
         let listed = |tokens: &[Tokens]| tokens.iter().join(", ");
+        let source = step.source.as_ref().map(ToString::to_string);
         markup!(
             "<tr><td>{}{}</td><td><code>{}</code></td><td><code class=\"removed\">{}</code></td>\
-             <td><code class=\"added\">{}</code></td><td class=\"faint\">{}</td></tr>\n",
+             <td><code class=\"added\">{}</code></td><td class=\"faint\" title=\"{}\">{}</td></tr>\n",
             number + 1,
             trace.repeats_from.filter(|&first| number >= first).map(|_| " ↻"),
             caption(step),
             listed(&step.removed),
             listed(&step.added),
-            step.source.as_ref().map(ToString::to_string)
+            source,
+            source.as_ref().and_then(|it| it.rsplit(['/', '\\']).next())
         )
     };
     let skipped = trace.steps.len().saturating_sub(MOST_ROWS);
@@ -66,4 +69,31 @@ pub fn steps_table(trace: &Trace) -> Markup {
         trace.start.iter().join(", "),
         trace.steps.iter().enumerate().skip(skipped).map(row).collect::<Markup>()
     )
+}
+
+/// The path of the instance that all of a net lies in. A picture says it once.
+pub(crate) struct Surroundings(String);
+
+impl Surroundings {
+    pub fn of(net: &Net) -> Surroundings {
+        let places = crate::pattern::place_names(net).map(|(name, _)| name);
+        let names = places.chain(net.transition_ids().map(|id| net.spontaneous_name(id)));
+        let shared = names.reduce(|mut shared, name| {
+            let same = shared.chars().zip(name.chars()).take_while(|(one, other)| one == other);
+            shared.truncate(same.map(|(letter, _)| letter.len_utf8()).sum());
+            shared
+        });
+        let mut shared = shared.unwrap_or_default();
+        shared.truncate(shared.rfind('.').map_or(0, |dot| dot + 1));
+        Surroundings(shared)
+    }
+
+    pub fn title(&self, title: &str) -> String {
+        self.0.strip_suffix('.').map_or(title.into(), |path| format!("{title}, in {path}"))
+    }
+
+    /// The text without that path at the start of its words.
+    pub fn within(&self, text: &str) -> String {
+        text.split(' ').map(|word| word.strip_prefix(&self.0).unwrap_or(word)).join(" ")
+    }
 }

@@ -128,6 +128,9 @@ struct Follower<'a> {
 /// The error is about the input.
 pub fn replay(game: &Game, path: &Path, reading: &Reading, control: &Control) -> Result<Replayed, String> {
     let (net, in_file) = (&*game.net, |problem: String| format!("{}: {problem}", path.display()));
+    if game.is_timed() && net.reading() != pnc_net::Reading::Timed {
+        return Err("a recording cannot be held to the delays of a stochastic net; replay it on a scenario that is read `as untimed`".into());
+    }
     let patterns: Vec<Pattern> =
         reading.observed.iter().map(|text| Pattern::parse(net, text)).try_collect()?;
     let [hidden, ticks] = [&reading.hidden[..], reading.tick.as_slice()].map(|names| {
@@ -298,11 +301,11 @@ impl Follower<'_> {
             }
             if left > 0 {
                 let wait = if onward.is_empty() {
-                    moment.ripenings().first().map_or(left, |next| left.min(*next))
+                    moment.next_ripening().and_then(|next| next.to_i64()).map_or(left, |next| left.min(next))
                 } else {
                     1
                 };
-                onward.extend(moment.later(wait).map(|next| (next, left - wait, depth)));
+                onward.extend(moment.later(&wait.into()).map(|next| (next, left - wait, depth)));
             }
             for (next, left, further) in onward {
                 if seen.get(&(next.clone(), left)).is_some_and(|&least| least <= further) {

@@ -75,6 +75,26 @@ void test("the token game is played, taken back, and led to a counterexample", a
   await page.locator("#checks .fails").waitFor({ state: "detached" });
 });
 
+void test("delays that are mixed with chance are waited for", async (context) => {
+  writeFileSync(
+    path.join(folder, "race.pns"),
+    `scenario Race {
+      place running = 1; place won;
+      transition timeout { take running; delay 2.5; }
+      transition answer { take running; put won; delay uniform(1.25, 4.0); }
+      check late: never won;
+    }`,
+  );
+  const page = await open(context, await simulator(context, "race.pns"));
+  const press = (name: string) => page.getByRole("button", { name, exact: true }).click();
+  await press("Wait 1");
+  await page.getByText("time 1; more can fire at 1.25; something must fire by 2.5").waitFor();
+  await press("Wait until more can fire");
+  await press("answer");
+  await page.getByRole("button", { name: "1. time 1.25: answer" }).waitFor();
+  await page.locator("#checks .fails").waitFor();
+});
+
 void test("a form on another site cannot play", async (context) => {
   const address = await simulator(context, MERGE, ...FIXED_GAP);
   const form = `<!DOCTYPE html><form method="post" action="${address}0/fire/0"><button>Go</button></form>`;

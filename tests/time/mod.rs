@@ -2,8 +2,9 @@
 
 mod ticks;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
 use pnc_net::{Net, Property};
 use pnc_portfolio::{Engine, Options, Query, Verdict};
 
@@ -12,7 +13,7 @@ use crate::engines::with_traces;
 use crate::support::command::Folder;
 use crate::support::random_net::{Features, Generator, Sort};
 use crate::support::seeds::{Tried, for_seeds};
-use crate::support::{compile, decide, queries};
+use crate::support::{compile, control, decide, queries};
 
 impl Generator<'_> {
     fn delay(&mut self) -> Vec<String> {
@@ -71,10 +72,35 @@ fn model(random: &mut fastrand::Rng, properties: impl FnOnce(&mut Generator) -> 
     Generator::new(random, features).model(Generator::delay, |generator| properties(generator))
 }
 
+/// Tokens that go round side by side, and look at each other. What is possible there depends on the clocks.
+fn rings(random: &mut fastrand::Rng) -> String {
+    let features = Features { colours: false, data: false, rich: false, special_arcs: false, naming: 0.0 };
+    let mut it = Generator::new(random, features);
+    let (places, mut lines) = (it.pick(&[4, 4, 6]), vec!["scenario Rings {".to_owned()]);
+    it.places = vec![Vec::new(); places];
+    lines.extend((0..places).map(|place| format!("place p{place} = {};", 1 - place % 2)));
+    for number in 0..places + it.random.usize(..3) {
+        let (from, other) = (number % places, it.random.usize(..places));
+        let look = if number >= places { format!("read p{other};") } else { String::new() };
+        lines.push(format!("transition t{number} {{ take p{from}; put p{}; {look}", from ^ 1));
+        lines.extend(it.delay().into_iter().chain(["}".into()]));
+        if it.chance(0.4) {
+            lines.push(format!("fair {}t{number};", it.pick(&["", "strong "])));
+            lines.push(format!("check f{number}: always eventually (fires(t{number}) or p{other} and p0);"));
+        }
+        it.transitions.push(Vec::new());
+    }
+    [lines, it.temporal_properties(), it.timed_properties()].concat().join("\n") + "\n}"
+}
+
 fn agrees(text: &str) -> Result<Tried, String> {
+    agrees_up_to(text, 100)
+}
+
+fn agrees_up_to(text: &str, moments: usize) -> Result<Tried, String> {
     let mut net = Net::clone(&*compile(text)?);
     net.properties.extend([Property::in_range(), Property::time_passes()]);
-    let Some(ticks) = Ticks::of(&net, 100) else { return Ok(Tried::Skipped) };
+    let Some(ticks) = Ticks::of(&net, moments) else { return Ok(Tried::Skipped) };
     let options = Options { shortest: text.len().is_multiple_of(2), ..with_traces(Engine::Auto) };
     let queries = queries(&net);
     for (number, outcome) in decide(&Arc::new(net.clone()), &queries, options, 1).into_iter().enumerate() {
@@ -136,6 +162,108 @@ fn what_random_runs_settle_is_what_ticks_say() {
             Ok(Tried::Agreed)
         },
     );
+}
+
+#[test]
+fn zones_decide_what_depends_on_the_phases_of_cycles() {
+    for_seeds(20, rings, |text| agrees_up_to(text, 200));
+}
+
+/// The verdicts, and the pieces of work on zones that each took.
+fn work(text: &str) -> Result<Vec<(Verdict, u64)>, String> {
+    let net = compile(text)?;
+    let alone = |property: &Property| {
+        let (control, verdict) = (control(1), OnceLock::new());
+        let queries = [Query::Formula(property.formula.clone())];
+        pnc_portfolio::decide(&net, &queries, with_traces(Engine::Auto), &control, &|_, outcome| {
+            verdict.get_or_init(|| outcome.verdict);
+        });
+        (verdict.into_inner().unwrap(), control.states())
+    };
+    Ok(net.properties.iter().map(alone).collect())
+}
+
+/// Two lamps blink. No number divides all delays but `U` itself, and none at all if they are `ODD`.
+fn lamps(unit: i64, odd: i64) -> String {
+    format!(
+        "const U = {unit}; const ODD = {odd};
+        scenario Lamps {{
+            place a = 1; place b; place c = 1; place d; place spare = 1;
+            transition t {{ take a; put b; delay 2 * U; }}
+            transition u {{ take b; put a; delay U..=U + ODD; }}
+            transition v {{ take c; put d; delay 0..=2 * U + ODD; }}
+            transition w {{ take d; put c; delay U + ODD..=2 * U; }}
+            transition x {{ take spare; }}
+            transition y {{ read b, d; put spare if not spare; delay U..=inf; }}
+            fair x; fair strong y;
+            check meet: always eventually (b and c);
+            check used: always eventually not spare;
+            check may_meet: always (a implies every eventually some eventually within(U..=2 * U) (b and c));
+            check may_part: always some eventually always not (b and d);
+        }}"
+    )
+}
+
+#[test]
+fn longer_delays_cost_no_more_work_for_fairness_and_inner_quantifiers() {
+    assert!(matches!(agrees_up_to(&lamps(2, 1), 1000), Ok(Tried::Agreed)));
+    let small = work(&lamps(10, 1)).unwrap();
+    for (unit, odd) in [(10_000, 0), (10_000, 1), (10_000_000_000, 7)] {
+        for ((_, least), (verdict, work)) in small.iter().zip(work(&lamps(unit, odd)).unwrap()) {
+            assert!(matches!(verdict, Verdict::Truth(_)), "{verdict:?}");
+            assert!(*least > 100 && work <= 2 * least, "{work} against {least}, with {unit} and {odd}");
+        }
+    }
+}
+
+/// At their earliest, the lamps come round in 2 U + 1 and 2 U + 2, and so drift against each other.
+#[test]
+fn a_cycle_closes_in_few_steps_whatever_the_delays() {
+    let folder = Folder::model(
+        "const U = 1000000000;
+        scenario Lamps {
+            place a = 1; place b; place c = 1; place d;
+            transition t { take a; put b; delay 0..=U + 1; }
+            transition u { take b; put a; delay 2 * U + 1..=3 * U + 1; }
+            transition v { take c; put d; delay U + 1..=2 * U + 1; }
+            transition w { take d; put c; delay U + 1..=2 * U + 1; }
+            check rests: eventually always a;
+        }",
+    );
+    let report = folder.json(&["verify", "model.pns", "--only", "rests"]);
+    let steps = report["runs"][0]["results"][0]["trace"]["steps"].as_array().unwrap().len();
+    assert!((4..=16).contains(&steps), "{steps}");
+}
+
+/// The model with all its delays and windows so many times as long.
+fn scaled(text: &str, unit: i64) -> String {
+    let longer = |ends: &str| {
+        ends.split("..=")
+            .map(|end| if end == "inf" { end.into() } else { format!("{unit} * ({end})") })
+            .join("..=")
+    };
+    let line = |line: &str| match line.strip_prefix("delay ") {
+        Some(ends) => format!("delay {};", longer(ends.trim_end_matches(';'))),
+        None => {
+            let mut parts = line.split("within(");
+            let before = parts.next().unwrap().to_owned();
+            let windows = parts.map(|part| part.split_once(')').unwrap());
+            windows.fold(before, |line, (ends, rest)| format!("{line}within({}){rest}", longer(ends)))
+        }
+    };
+    text.lines().map(line).join("\n")
+}
+
+#[test]
+fn longer_delays_cost_no_more_work_in_random_nets() {
+    let stays_cheap = |text: &str| {
+        let mut pairs = work(&scaled(text, 20))?.into_iter().zip(work(&scaled(text, 2000))?);
+        match pairs.find(|((_, short), (_, long))| *long > 2 * short + 100) {
+            Some(costs) => Err(format!("the work grows: {costs:?}")),
+            None => Ok(Tried::Agreed),
+        }
+    };
+    for_seeds(10, rings, stays_cheap);
 }
 
 /// Two workers share a tool. Their delays are `unit` times as long, and then `odd` longer.

@@ -42,9 +42,15 @@ impl Leap {
         Leap { from, offer: None, guard, sources: vec![0] }
     }
 
-    /// As far as it leads into this zone.
-    pub fn into_zone(self, target: &Zone) -> Option<Leap> {
-        Some(Leap { guard: self.guard.copied_into(&self.sources, target)?, ..self })
+    /// The part of its guard that leads into this zone.
+    pub fn guard_into(&self, target: &Zone) -> Option<Zone> {
+        self.guard.clone().copied_into(&self.sources, target)
+    }
+
+    /// Where it leads from some clock values, of which those that are left out are 0.
+    pub fn values_after(&self, values: &[i64], wait: i64) -> Vec<i64> {
+        let value = |&source: &usize| if source == 0 { 0 } else { values.get(source).unwrap_or(&0) + wait };
+        self.sources.iter().map(value).collect()
     }
 }
 
@@ -122,7 +128,7 @@ pub(crate) struct Classes<'a, 'n> {
     pub markings: &'a mut Markings<'n>,
     observers: Vec<Observer>,
     poll: Box<dyn Fn(u64, u64) -> Result<(), Stop> + 'a>,
-    /// How many have been left, and the memory of their zones.
+    /// What has been spent: pieces of work, and bytes.
     work: (u64, u64),
 }
 
@@ -135,13 +141,14 @@ impl<'a, 'n> Classes<'a, 'n> {
         Classes { markings, observers, poll, work: (0, 0) }
     }
 
-    pub fn size(&self) -> (u64, u64) {
-        (self.work.0, self.work.1 + self.markings.bytes)
+    /// Counts one piece of work on a zone, and the memory that it keeps.
+    pub fn spend(&mut self, bytes: u64) -> Result<(), Stop> {
+        self.work = (self.work.0 + 1, self.work.1 + bytes);
+        if self.work.0.is_multiple_of(16) { self.poll() } else { Ok(()) }
     }
 
-    pub fn poll(&self) -> Result<(), Stop> {
-        let (classes, bytes) = self.size();
-        (self.poll)(classes, bytes)
+    fn poll(&self) -> Result<(), Stop> {
+        (self.poll)(self.work.0, self.work.1 + self.markings.bytes)
     }
 
     /// A watch that has a clock takes it from clock 0.
@@ -167,10 +174,7 @@ impl<'a, 'n> Classes<'a, 'n> {
     }
 
     pub fn leaps(&mut self, location: &Location, zone: &Zone) -> Result<Vec<(Leap, Location)>, Stop> {
-        self.work = (self.work.0 + 1, self.work.1 + zone.bytes());
-        if self.work.0.is_multiple_of(16) {
-            self.poll()?;
-        }
+        self.spend(zone.bytes())?;
         let (from, stay, mut leaps) = (location.marking, self.stay(location, zone), Vec::new());
         for (number, offer) in stay.agenda.offers.iter().enumerate() {
             if !location.has_ended

@@ -31,8 +31,6 @@ pub(crate) struct Translation {
     is_endless: bool,
     /// How many `some` and `every` stand around that part.
     depth: usize,
-    /// Whether an endless run must also show that its clocks are renewed.
-    pub asks_renewal: bool,
 }
 
 /// Where a part stands in the formula.
@@ -91,8 +89,8 @@ fn needs_firing(formula: &Expr) -> bool {
 
 impl Translation {
     pub fn new(first_label: usize, progress: Rc<Progress>) -> Translation {
-        let (observers, signs, quantified, is_endless, depth, asks_renewal) = Default::default();
-        Translation { observers, progress, signs, first_label, quantified, is_endless, depth, asks_renewal }
+        let (observers, signs, quantified, is_endless, depth) = Default::default();
+        Translation { observers, progress, signs, first_label, quantified, is_endless, depth }
     }
 
     /// The truth of a condition that is about an observer.
@@ -137,17 +135,8 @@ impl Translation {
             self.observers.push(Observer::Progress(self.progress.clone()));
             self.observers.len() - 1
         });
-        let mut demands = vec![plain, self.idle_again_and_again(observer)];
-        if self.asks_renewal {
-            self.observers.push(Observer::Renewal);
-            demands.push(self.idle_again_and_again(self.observers.len() - 1));
-        }
-        Ok(Expr::logic(Op::And, demands))
-    }
-
-    fn idle_again_and_again(&mut self, observer: usize) -> Expr {
-        let once = Expr::temporal(Temporal::Eventually, [self.sign(observer, Sign::Is(Phase::Idle))]);
-        Expr::temporal(Temporal::Always, [once])
+        let idle = Expr::temporal(Temporal::Eventually, [self.sign(observer, Sign::Is(Phase::Idle))]);
+        Ok(all([&plain, &Expr::temporal(Temporal::Always, [idle])]))
     }
 
     fn part(&mut self, formula: &Expr, context: Context) -> Result<Expr, Stop> {

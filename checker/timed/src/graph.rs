@@ -1,85 +1,76 @@
-//! A graph of classes, with numbers for its nodes and its steps.
+//! The classes that no other includes, and the leaps between them.
+//!
+//! Each run is a path. A path may be no run, as a leap is open to only some states of its class.
 
-use indexmap::IndexSet;
-use pnc_core::{StateId, StepId, Stop};
-use pnc_net::{Binding, Firing, TransitionId};
-use pnc_temporal::{NO_STEP, Successor};
-use rustc_hash::FxBuildHasher;
+use std::rc::Rc;
+
+use pnc_core::Stop;
+use rustc_hash::FxHashMap;
 
 use crate::classes::{Classes, Leap, Location};
 use crate::observers::Watch;
 use crate::search::Search;
 use crate::zone::Zone;
 
+/// A leap without its zone.
+#[derive(Clone, Copy)]
+pub(crate) struct Way {
+    pub offer: Option<usize>,
+    pub to: usize,
+}
+
 pub(crate) struct ClassGraph<'a, 'n> {
     pub classes: Classes<'a, 'n>,
-    locations: IndexSet<Location, FxBuildHasher>,
-    nodes: IndexSet<(usize, Zone), FxBuildHasher>,
-    steps: IndexSet<(TransitionId, Binding), FxBuildHasher>,
-    /// By location, the nodes that stand for all classes inside them.
-    covers: Vec<Vec<StateId>>,
+    search: Search,
+    /// The class of the initial state, and that state.
+    pub start: (usize, Zone),
+    ways: FxHashMap<usize, Rc<[Way]>>,
+    /// They are large, and most questions need those of few classes.
+    leaps: FxHashMap<usize, Vec<Leap>>,
 }
 
 impl<'a, 'n> ClassGraph<'a, 'n> {
-    /// Of all classes, found on demand. Its paths are exactly the runs of the net.
-    pub fn exact(classes: Classes<'a, 'n>, observers: usize) -> Self {
-        let ((location, zone), (locations, nodes, steps, covers)) =
-            (classes.initial(vec![Watch::IDLE; observers]), Default::default());
-        let mut graph = ClassGraph { classes, locations, nodes, steps, covers };
-        graph.add(location, zone);
-        graph
-    }
-
-    /// Of the classes that no other includes. Each run is a path, but a path may be no run.
-    pub fn covering(classes: Classes<'a, 'n>, observers: usize) -> Result<Self, Stop> {
-        let (mut graph, mut search) = (ClassGraph::exact(classes, observers), Search::default());
-        search.complete(&mut graph.classes, observers)?;
-        for (location, zone) in search.uncovered().map(|node| search.class(node)) {
-            let node = graph.add(location.clone(), zone.clone());
-            graph.covers.resize(graph.locations.len(), Vec::new());
-            graph.covers[graph.nodes[node as usize].0].push(node);
+    /// With so many observers, which start idle.
+    pub fn new(mut classes: Classes<'a, 'n>, observers: usize) -> Result<Self, Stop> {
+        let ((location, zone), mut search) =
+            (classes.initial(vec![Watch::IDLE; observers]), Search::default());
+        search.add(location.clone(), zone.clone(), None);
+        while let Some(node) = search.next_node() {
+            search.leave(node, &mut classes, |_, _| {})?;
         }
-        Ok(graph)
+        let start = (search.cover(&location, &zone), zone);
+        Ok(ClassGraph { classes, search, start, ways: FxHashMap::default(), leaps: FxHashMap::default() })
     }
 
-    fn add(&mut self, location: Location, zone: Zone) -> StateId {
-        let location = self.locations.insert_full(location).0;
-        let mut covers = self.covers.get(location).into_iter().flatten().copied();
-        let cover = covers.find(|&node| self.zone(node).includes(&zone));
-        cover.unwrap_or_else(|| self.nodes.insert_full((location, zone)).0 as StateId)
+    pub fn location(&self, class: usize) -> &Location {
+        self.search.class(class).0
     }
 
-    /// How many classes have been met.
-    pub fn count(&self) -> StateId {
-        self.nodes.len() as StateId
+    pub fn zone(&self, class: usize) -> &Zone {
+        self.search.class(class).1
     }
 
-    pub fn location(&self, node: StateId) -> &Location {
-        &self.locations[self.nodes[node as usize].0]
+    pub fn ways(&mut self, class: usize) -> Result<Rc<[Way]>, Stop> {
+        if !self.ways.contains_key(&class) {
+            let (location, zone) = self.search.class(class);
+            let way = |(leap, target): (Leap, Location)| Way {
+                offer: leap.offer,
+                to: self.search.cover(&target, &leap.guard.copied(&leap.sources)),
+            };
+            self.ways.insert(class, self.classes.leaps(location, zone)?.into_iter().map(way).collect());
+        }
+        Ok(self.ways[&class].clone())
     }
 
-    pub fn zone(&self, node: StateId) -> &Zone {
-        &self.nodes[node as usize].1
-    }
-
-    pub fn firing(&self, step: StepId) -> Firing {
-        let (transition, binding) = self.steps[step.index()].clone();
-        Firing::named(transition, binding)
-    }
-
-    pub fn leaps(&mut self, node: StateId) -> Result<Vec<(Leap, Successor)>, Stop> {
-        let (location, zone) = &self.nodes[node as usize];
-        let location = &self.locations[*location];
-        let agenda = self.classes.markings.agenda(location.marking);
-        let leaps = self.classes.leaps(location, zone)?;
-        let numbered = |(leap, target): (Leap, Location)| {
-            let step = leap.offer.map_or(NO_STEP, |offer| {
-                let firing = &agenda.offers[offer].firing;
-                StepId::at(self.steps.insert_full((firing.transition, firing.binding.clone())).0)
-            });
-            let state = self.add(target, leap.guard.copied(&leap.sources));
-            (leap, Successor { state, step })
-        };
-        Ok(leaps.into_iter().map(numbered).collect())
+    /// In the order of the ways.
+    pub fn leaps(&mut self, class: usize) -> Result<&[Leap], Stop> {
+        if !self.leaps.contains_key(&class) {
+            let (location, zone) = self.search.class(class);
+            let leaps: Vec<_> =
+                self.classes.leaps(location, zone)?.into_iter().map(|(leap, _)| leap).collect();
+            self.classes.spend(leaps.iter().map(|leap| leap.guard.bytes()).sum())?;
+            self.leaps.insert(class, leaps);
+        }
+        Ok(&self.leaps[&class])
     }
 }

@@ -1,18 +1,21 @@
 //! Decides the properties of timed nets, as `pnc_net::Moment` defines them, on zones of clock values.
 //!
-//! The work depends on how the delays compare, and not on how large they are. Each graph is used only for
-//! what it preserves: see `search` for what is reachable, and `runs` for temporal formulas.
+//! The work depends on how the delays compare, and not on how large they are. See `search` for what is
+//! reachable, and `runs` for temporal formulas.
 
-mod blocks;
 mod classes;
+mod cycles;
+mod federation;
 mod formula;
 mod graph;
+mod lasso;
 mod markings;
 mod observers;
-mod recovery;
+mod product;
 mod runs;
 mod schedule;
 mod search;
+mod shapes;
 mod standstill;
 mod survey;
 mod waits;
@@ -22,7 +25,6 @@ use pnc_core::{Board, Control, GoalId, Question, Stop, Task};
 use pnc_net::Net;
 
 use crate::markings::Markings;
-use crate::recovery::Recovery;
 use crate::runs::Wanted;
 
 /// Answers the questions on the board, or says why it leaves some.
@@ -30,23 +32,19 @@ pub fn decide(net: &Net, board: &Board, control: &Control) -> Result<(), Stop> {
     let task = &Task { board, control: control.clone(), engine: "zones" };
     task.poll()?;
     let markings = &mut Markings::new(net)?;
-    let progress = survey::survey(markings, task)?;
-    let progress = || {
-        let reason = "time can stop (see `time_passes`), as was found";
-        progress.as_ref().ok_or_else(|| Stop::beyond(reason))
-    };
+    let (progress, time_can_stop) = survey::survey(markings, task)?;
+    let stopped = || Err(Stop::beyond("time can stop (see `time_passes`), as was found"));
     let goals: Vec<GoalId> = board.open_goals().map(|(goal, _)| goal).collect();
     let mut outcome = Ok(());
     for goal in goals.into_iter().filter(|&goal| board.is_required(goal)) {
         let witness = board.wants_witness(goal);
         let answer = match board.question(goal) {
-            Question::Run(formula) if let Some(recovery) = Recovery::denied_by(formula) => {
-                recovery.decide(markings, task)
+            Question::Run(formula) if time_can_stop && !shapes::is_about_reaching(formula) => stopped(),
+            Question::Run(formula) => {
+                runs::some_run(markings, &progress, formula, Wanted { fair: true, witness }, task)
             }
-            Question::Run(formula) => progress().and_then(|progress| {
-                runs::some_run(markings, progress, formula, Wanted { fair: true, witness }, task)
-            }),
-            Question::Wait(measure) => waits::measure(markings, progress(), measure, witness, task),
+            Question::Wait(measure) if time_can_stop && waits::is_latest(measure) => stopped(),
+            Question::Wait(measure) => waits::measure(markings, &progress, measure, witness, task),
             Question::Reach(_) | Question::Extreme { .. } | Question::Count | Question::Classes => continue,
         };
         match answer {

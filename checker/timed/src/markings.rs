@@ -65,9 +65,9 @@ impl<'a> Markings<'a> {
         (0..self.markings.len()).map(MarkingId::at)
     }
 
-    /// How many firings have been made, counting each once for its marking.
-    pub fn firings(&self) -> usize {
-        self.arrivals.len()
+    /// Those that have been made, each once for its marking.
+    pub fn firings(&self) -> impl ExactSizeIterator<Item = &Firing> {
+        self.arrivals.keys().map(|(from, offer)| &self.agendas[from.index()].offers[*offer].firing)
     }
 
     pub fn state(&self, id: MarkingId) -> State<'_> {

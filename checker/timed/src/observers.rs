@@ -25,15 +25,13 @@ pub(crate) struct Watch {
     pub clock: Option<usize>,
     /// Its clock may not start in this state.
     is_barred: bool,
-    /// The position of one of the marking's clocks.
-    awaited: Option<usize>,
 }
 
 impl Watch {
     pub const IDLE: Watch = Watch::of(Phase::Idle, None);
 
     const fn of(phase: Phase, clock: Option<usize>) -> Watch {
-        Watch { phase, is_fresh: false, is_barred: false, clock, awaited: None }
+        Watch { phase, is_fresh: false, is_barred: false, clock }
     }
 }
 
@@ -49,9 +47,6 @@ pub(crate) enum Observer {
     Window(Window),
     /// It is idle again and again exactly if time grows without bound.
     Progress(Rc<Progress>),
-    /// It waits for each clock that has an upper bound to stop or restart, and is then idle. That follows
-    /// from progress, but it takes no zone to see it.
-    Renewal,
     /// It is open from the cause to the goal. It is then over, for one class that holds the time between.
     Wait(Wait),
 }
@@ -141,12 +136,6 @@ impl Observer {
                 }
                 add(part(clock, if may_stall { *stride } else { 0 }, None), Watch::IDLE);
             }
-            Observer::Renewal => {
-                let awaited = passage.offer.map(|offer| next_awaited(markings, watch, passage.from, offer));
-                let awaited = awaited.transpose()?.flatten();
-                let phase = if awaited.is_some() { Phase::Open } else { Phase::Idle };
-                add(Some(guard.clone()), Watch { awaited, ..Watch::of(phase, None) });
-            }
             Observer::Wait(_) if passage.offer.is_none() => add(Some(guard.clone()), watch),
             Observer::Wait(wait) => {
                 for watch in wait.watches(markings, watch.clock, passage)? {
@@ -156,18 +145,6 @@ impl Observer {
         }
         Ok(ways)
     }
-}
-
-/// The first clock with an upper bound that runs on, from the one that was awaited.
-fn next_awaited(
-    markings: &mut Markings,
-    watch: Watch,
-    from: MarkingId,
-    offer: usize,
-) -> Result<Option<usize>, Stop> {
-    let (agenda, arrival) = (markings.agenda(from), markings.arrival(from, offer)?);
-    let is_awaited = |old: usize| Some(old) >= watch.awaited && agenda.clocks[old].most.is_some();
-    Ok(arrival.kept.iter().position(|kept| kept.is_some_and(is_awaited)))
 }
 
 impl Wait {

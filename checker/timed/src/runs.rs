@@ -1,23 +1,27 @@
-//! Decides whether some run of a timed net satisfies a formula, with the checker for any state graph.
+//! Decides whether some run of a timed net satisfies a formula.
 //!
-//! The covering graph comes first, as it is by far the smallest. If it has no such path there is no such run,
-//! and a path that can be given times is one. Otherwise all classes are searched. Neither graph tells what is
-//! possible from one state, so fairness and a `some` or an `every` need blocks.
+//! The formula becomes an automaton, and the states from which it accepts a run are found backwards, in its
+//! product with the classes. A `some` inside it is such a set of states, which is found first.
 
 use std::rc::Rc;
 
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
-use pnc_core::{Finding, StateId, StepId, Stop, Task};
-use pnc_net::{Expr, Move, Op, Remark, Temporal, Witness};
-use pnc_temporal::{Checker, DutyId, Formulas, Graph, NO_STEP, StepDuties, Successor};
+use pnc_core::{Finding, Jagged, Stop, Task};
+use pnc_net::{Expr, Witness};
+use pnc_temporal::{Atom, Automaton, Edge, FormulaId, Formulas};
+use rustc_hash::FxBuildHasher;
 
-use crate::blocks::Blocks;
-use crate::classes::{Classes, Leap, Location};
+use crate::classes::Classes;
+use crate::cycles::{self, Cycles};
+use crate::federation::Federation;
 use crate::formula::Translation;
 use crate::graph::ClassGraph;
+use crate::lasso;
 use crate::markings::Markings;
 use crate::observers::Progress;
-use crate::schedule;
+use crate::product::{Gate, Link, Product, Reach};
+use crate::zone::Zone;
 
 /// What is wanted of a search for a run.
 #[derive(Clone, Copy)]
@@ -26,28 +30,7 @@ pub(crate) struct Wanted {
     pub witness: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum States {
-    Covering,
-    Exact,
-    Blocks,
-}
-
-/// Its states are blocks if it has any, and otherwise classes.
-struct Runs<'a, 'n> {
-    graph: ClassGraph<'a, 'n>,
-    blocks: Option<Blocks>,
-    successors: Vec<Option<Box<[Successor]>>>,
-    translation: &'a Translation,
-    formulas: &'a Formulas,
-    faulted: Vec<usize>,
-    is_fair: bool,
-    duties: StepDuties,
-    /// The last path that was asked for with its times, if it is a run.
-    played: Option<Witness>,
-}
-
-/// Time must be unable to stop.
+/// Time must be unable to stop, unless the formula `is_about_reaching`.
 pub(crate) fn some_run(
     markings: &mut Markings,
     progress: &Rc<Progress>,
@@ -55,144 +38,176 @@ pub(crate) fn some_run(
     wanted: Wanted,
     task: &Task,
 ) -> Result<(Finding, Option<Witness>), Stop> {
-    let is_fair = wanted.fair && !markings.net.fairness.is_empty();
-    if formula.contains(|op| matches!(op, Op::Temporal(Temporal::Some | Temporal::Every, _))) {
-        return search(markings, progress, formula, States::Blocks, Wanted { fair: is_fair, ..wanted }, task);
+    let (mut translation, mut formulas) =
+        (Translation::new(markings.net.labels.len(), progress.clone()), Formulas::default());
+    let formula = formulas.read(&translation.of_run(formula, false)?, &|_| None)?;
+    let observers = std::mem::take(&mut translation.observers);
+    let (watches, is_fair) = (observers.len(), wanted.fair && !markings.net.fairness.is_empty());
+    let graph = ClassGraph::new(Classes::new(markings, observers, task), watches)?;
+    let (class, zone) = graph.start.clone();
+    let mut runs =
+        Runs { graph, translation: &translation, formulas: &formulas, is_fair, has_faulted: false };
+    let accepted = runs.accepted(formula, IndexMap::from_iter([(class, zone.clone())]))?;
+    let truth = accepted.at(class).covers(&zone);
+    if runs.has_faulted {
+        return Ok((Finding::Undefined, None));
+    } else if !truth || !wanted.witness {
+        return Ok((Finding::Truth(truth), None));
     }
-    let first = Wanted { fair: false, witness: !is_fair };
-    match search(markings, progress, formula, States::Covering, first, task)? {
-        found @ ((Finding::Truth(false), _) | (_, Some(_))) => Ok(found),
-        _ => {
-            let states = if is_fair { States::Blocks } else { States::Exact };
-            search(markings, progress, formula, states, Wanted { fair: is_fair, ..wanted }, task)
-        }
+    let mut witness = lasso::of(&mut runs.graph, &formulas, &accepted)?;
+    witness.remarks = witness.remarks.into_iter().filter_map(|remark| translation.restore(remark)).collect();
+    Ok((Finding::Truth(true), Some(witness)))
+}
+
+/// The classes in which a formula is asked, each with the states that matter.
+type Starts = IndexMap<usize, Zone, FxBuildHasher>;
+
+/// The states from which a run satisfies a formula, and what it takes to find that run.
+pub(crate) struct Accepted {
+    pub automaton: Automaton,
+    /// Their positions are the first nodes.
+    pub starts: IndexSet<usize, FxBuildHasher>,
+    pub product: Product,
+    /// The nodes and gates after which any run will do.
+    pub exits: Vec<(usize, Rc<Gate>)>,
+    pub cycles: Vec<Cycles>,
+    /// Of the exits and the cycles.
+    pub reach: Reach,
+    pub inner: IndexMap<FormulaId, Accepted>,
+}
+
+impl Accepted {
+    fn at(&self, class: usize) -> &Federation {
+        &self.reach.states[self.starts.get_index_of(&class).expect("it was asked there")]
     }
 }
 
-/// There is no witness if the path that it finds is no run.
-fn search(
-    markings: &mut Markings,
-    progress: &Rc<Progress>,
-    formula: &Expr,
-    states: States,
-    Wanted { fair: is_fair, witness }: Wanted,
-    task: &Task,
-) -> Result<(Finding, Option<Witness>), Stop> {
-    let (mut translation, mut formulas) =
-        (Translation::new(markings.net.labels.len(), progress.clone()), Formulas::default());
-    // A leap into a larger class can turn a clock back, and so close a cycle that no run has.
-    translation.asks_renewal = states == States::Covering;
-    let formula = formulas.read(&translation.of_run(formula, false)?, &|_| None)?;
-    let observers = std::mem::take(&mut translation.observers);
-    let (watches, classes) = (observers.len(), Classes::new(markings, observers, task));
-    let mut graph = match states {
-        States::Exact => ClassGraph::exact(classes, watches),
-        States::Covering | States::Blocks => ClassGraph::covering(classes, watches)?,
-    };
-    let blocks = (states == States::Blocks).then(|| Blocks::of(&mut graph)).transpose()?;
-    let (successors, faulted, duties, played) = Default::default();
-    let (translation, formulas) = (&translation, &formulas);
-    let mut runs =
-        Runs { graph, blocks, successors, translation, formulas, faulted, is_fair, duties, played };
-    let mut checker = Checker::new(formulas, &mut runs, &task.control, &|| true);
-    let truth = checker.decide(formula)?;
-    let finding = truth.map_or(Finding::Undefined, Finding::Truth);
-    if truth != Some(true) || !witness {
-        return Ok((finding, None));
-    }
-    let remarks = checker.witness(formula, task.board.wants_shortest)?.remarks;
-    let Some(played) = runs.played else {
-        assert!(states == States::Covering, "only a path of the covering graph can fail to be a run");
-        return Ok((finding, None));
-    };
-    let last = played.moves.len();
-    let restored = |remark: Remark| translation.restore(Remark { after: remark.after.min(last), ..remark });
-    let remarks = remarks.into_iter().filter_map(restored).collect();
-    Ok((finding, Some(Witness { remarks, ..played })))
+/// An edge of the automaton that fits the marking of a node.
+struct Choice {
+    node: usize,
+    edge: Edge,
+    /// Each way that fits too, with the node that it leads to. None for an exit.
+    onward: Option<Vec<(usize, usize)>>,
+}
+
+struct Runs<'a, 'n> {
+    graph: ClassGraph<'a, 'n>,
+    translation: &'a Translation,
+    formulas: &'a Formulas,
+    is_fair: bool,
+    has_faulted: bool,
 }
 
 impl Runs<'_, '_> {
-    fn location(&self, state: StateId) -> &Location {
-        self.graph.location(self.blocks.as_ref().map_or(state, |blocks| blocks.class(state)))
-    }
-
-    fn leaps(&mut self, state: StateId) -> Result<Vec<(Leap, Successor)>, Stop> {
-        match &self.blocks {
-            Some(blocks) => Ok(blocks.leaps(state)),
-            None => self.graph.leaps(state),
+    fn accepted(&mut self, formula: FormulaId, starts: Starts) -> Result<Accepted, Stop> {
+        let (formulas, automaton) = (self.formulas, Automaton::of(self.formulas, formula)?);
+        let (classes, choices) = self.unfold(&automaton, &starts)?;
+        let quantified = |edge: &Edge| {
+            edge.literals().filter_map(|(position, wanted)| match formulas.atom(automaton.atoms[position]) {
+                Atom::Some(inner) => Some((*inner, wanted)),
+                _ => None,
+            })
+        };
+        let (mut asked, mut inner) = (IndexMap::<FormulaId, Starts>::new(), IndexMap::new());
+        for Choice { node, edge, .. } in &choices {
+            for (formula, _) in quantified(edge) {
+                asked
+                    .entry(formula)
+                    .or_default()
+                    .insert(classes[*node], self.graph.zone(classes[*node]).clone());
+            }
         }
-    }
-}
-
-impl Graph for Runs<'_, '_> {
-    fn successor(&mut self, state: StateId, cursor: &mut u32) -> Result<Option<Successor>, Stop> {
-        let own = state as usize;
-        self.successors.resize(self.successors.len().max(own + 1), None);
-        if self.successors[own].is_none() {
-            self.successors[own] =
-                Some(self.leaps(state)?.into_iter().map(|(_, next)| next).dedup().collect());
+        for (formula, starts) in asked {
+            inner.insert(formula, pnc_net::deep(|| self.accepted(formula, starts))?);
         }
-        *cursor += 1;
-        Ok(self.successors[own].as_ref().and_then(|all| all.get(*cursor as usize - 1).copied()))
+        let (mut links, mut exits, mut targets) = (vec![Vec::new(); classes.len()], Vec::new(), Vec::new());
+        for Choice { node, edge, onward } in choices {
+            self.graph.classes.spend(0)?;
+            let whole = || Federation::from_iter([self.graph.zone(classes[node]).clone()]);
+            let open = quantified(&edge).fold(None, |open: Option<Federation>, (formula, wanted)| {
+                let (open, truths) = (open.unwrap_or_else(whole), inner[&formula].at(classes[node]));
+                let agreeing = || open.zones().iter().flat_map(|zone| truths.parts_of(zone)).collect();
+                Some(if wanted { agreeing() } else { open.without(truths) })
+            });
+            if open.as_ref().is_some_and(Federation::is_empty) {
+                continue;
+            }
+            let gate = Rc::new(Gate { edge, open });
+            let Some(onward) = onward else {
+                let open = gate.open.clone().unwrap_or_else(whole);
+                targets.extend(open.zones().iter().map(|zone| (node, zone.clone())));
+                exits.push((node, gate));
+                continue;
+            };
+            links[node].extend(onward.into_iter().map(|(way, to)| Link {
+                from: node,
+                to,
+                way,
+                gate: gate.clone(),
+            }));
+        }
+        let product = Product::new(classes, Jagged::from_iter(links));
+        let cycles = cycles::all(&mut self.graph, &product, self.is_fair)?;
+        for (&node, states) in cycles.iter().flat_map(|it| it.members.iter().zip(&it.states)) {
+            targets.extend(states.zones().iter().map(|zone| (node, zone.clone())));
+        }
+        let mut missing = starts.values().enumerate().peekable();
+        let reach = product.reach(&mut self.graph, targets, |states| {
+            while missing.next_if(|(node, zone)| states[*node].covers(zone)).is_some() {}
+            missing.peek().is_none()
+        })?;
+        self.graph.classes.spend(reach.bytes())?;
+        Ok(Accepted { automaton, starts: starts.into_keys().collect(), product, exits, cycles, reach, inner })
     }
 
-    fn holds(&mut self, state: StateId, condition: usize) -> Result<bool, Stop> {
-        let (location, asked) = (self.location(state), self.formulas.condition(condition));
+    /// The class of each node that the starts lead to if each `some` may have either truth, and their choices.
+    fn unfold(&mut self, automaton: &Automaton, starts: &Starts) -> Result<(Vec<usize>, Vec<Choice>), Stop> {
+        let mut nodes: IndexSet<(usize, u32), FxBuildHasher> =
+            starts.keys().map(|&class| (class, 0)).collect();
+        let (formulas, mut choices, mut node) = (self.formulas, Vec::new(), 0);
+        while let Some(&(class, own)) = nodes.get_index(node) {
+            'edges: for &edge in &automaton.edges[own as usize] {
+                let mut of_step = Vec::new();
+                for (position, wanted) in edge.literals() {
+                    match formulas.atom(automaton.atoms[position]) {
+                        Atom::State(condition) if self.holds(class, *condition)? != wanted => continue 'edges,
+                        Atom::Step(fires) => of_step.push((fires, wanted)),
+                        _ => {}
+                    }
+                }
+                let mut onward = None;
+                if Some(edge.target) != automaton.sink || !of_step.is_empty() {
+                    let ways = self.graph.ways(class)?;
+                    let fitting = ways.iter().enumerate().filter(|(_, way)| {
+                        of_step.iter().all(|(fires, wanted)| self.fires(class, way.offer, fires) == *wanted)
+                    });
+                    let targets = fitting.map(|(at, way)| (at, nodes.insert_full((way.to, edge.target)).0));
+                    onward = Some(targets.collect_vec());
+                }
+                let links = onward.as_ref().map_or(0, Vec::len);
+                self.graph.classes.spend((2 * size_of::<Gate>() + 2 * links * size_of::<Link>()) as u64)?;
+                choices.push(Choice { node, edge, onward });
+            }
+            node += 1;
+        }
+        Ok((nodes.into_iter().map(|(class, _)| class).collect(), choices))
+    }
+
+    fn holds(&mut self, class: usize, condition: usize) -> Result<bool, Stop> {
+        let (location, asked) = (self.graph.location(class), self.formulas.condition(condition));
         if let Some(truth) = self.translation.sign_in(asked, &location.watches) {
             return Ok(truth);
         }
         let marking = location.marking;
         let truth = self.graph.classes.markings.truth(marking, asked)?;
-        self.faulted.extend((truth.is_none() && !self.faulted.contains(&condition)).then_some(condition));
+        self.has_faulted |= truth.is_none();
         Ok(truth == Some(true))
     }
 
-    fn has_faulted(&self, condition: usize) -> bool {
-        self.faulted.contains(&condition)
-    }
-
-    fn fires(&mut self, step: StepId, fires: &Expr) -> bool {
-        let truth = self.graph.firing(step).satisfies(self.graph.classes.markings.net, fires);
-        truth.expect("its arguments cannot fault")
-    }
-
-    fn has_fairness(&self) -> bool {
-        self.is_fair
-    }
-
-    fn duties(&mut self, step: StepId) -> &[DutyId] {
-        if step == NO_STEP {
-            return &[];
-        }
-        self.duties.of(step, || self.graph.firing(step).duties(self.graph.classes.markings.net))
-    }
-
-    fn moves(
-        &mut self,
-        path: &[Successor],
-        repeats_from: Option<usize>,
-    ) -> Result<(Vec<Move>, Option<usize>), Stop> {
-        let end = path.iter().position(|next| next.step == NO_STEP);
-        let (mut state, mut choices) = (0, Vec::new());
-        for next in &path[..end.map_or(path.len(), |end| end + 1)] {
-            let ways = self.leaps(state)?.into_iter().filter(|(_, own)| own == next);
-            choices.push(ways.map(|(leap, _)| leap).collect_vec());
-            state = next.state;
-        }
-        let (classes, repeats_from) = (&self.graph.classes, repeats_from.filter(|_| end.is_none()));
-        self.played = match self.blocks {
-            Some(_) => Some(schedule::of_choices(classes, &choices, repeats_from)?),
-            None => {
-                let leaps = choices.into_iter().map(|mut ways| ways.swap_remove(0)).collect();
-                schedule::of_path(classes, leaps, repeats_from)?
-            }
-        };
-        let Some(played) = &mut self.played else { return Ok((Vec::new(), None)) };
-        played.repeats_from = played.repeats_from.or(end);
-        Ok((played.moves.clone(), played.repeats_from))
-    }
-
-    fn size(&self) -> (u64, u64) {
-        self.graph.classes.size()
+    fn fires(&self, class: usize, offer: Option<usize>, fires: &Expr) -> bool {
+        let markings = &self.graph.classes.markings;
+        let agenda = markings.agenda(self.graph.location(class).marking);
+        let satisfies = |offer: usize| agenda.offers[offer].firing.satisfies(markings.net, fires);
+        offer.is_some_and(|offer| satisfies(offer).expect("its arguments cannot fault"))
     }
 }

@@ -7,7 +7,6 @@ use pnc_core::Stop;
 use rustc_hash::FxBuildHasher;
 
 use crate::classes::{Classes, Leap, Location};
-use crate::observers::Watch;
 use crate::zone::Zone;
 
 struct Node {
@@ -77,22 +76,18 @@ impl Search {
         Ok(())
     }
 
-    /// Finds all classes, with so many observers that start idle.
-    pub fn complete(&mut self, classes: &mut Classes, observers: usize) -> Result<(), Stop> {
-        let (location, zone) = classes.initial(vec![Watch::IDLE; observers]);
-        self.add(location, zone, None);
-        while let Some(node) = self.next_node() {
-            self.leave(node, classes, |_, _| {})?;
-        }
-        Ok(())
+    /// The uncovered node that holds a class, once the search has ended.
+    pub fn cover(&self, location: &Location, zone: &Zone) -> usize {
+        let mut rivals = self.locations[location].iter().copied();
+        rivals.find(|&rival| self.nodes[rival].zone.includes(zone)).expect("the search has met each class")
     }
 
     /// To a part of a node's zone.
     pub fn path_into(&self, node: usize, part: &Zone, classes: &mut Classes) -> Result<Vec<Leap>, Stop> {
         let mut leaps = self.path(node, classes)?;
-        let last =
-            leaps.pop().map(|leap| leap.into_zone(part).expect("a class is entered in all its states"));
-        leaps.extend(last);
+        if let Some(last) = leaps.last_mut() {
+            last.guard = last.guard_into(part).expect("a class is entered in all its states");
+        }
         Ok(leaps)
     }
 

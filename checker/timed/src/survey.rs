@@ -11,6 +11,7 @@ use crate::markings::Markings;
 use crate::observers::Progress;
 use crate::schedule;
 use crate::search::Search;
+use crate::shapes::sought_firing;
 use crate::standstill::Standstills;
 use crate::zone::Zone;
 
@@ -22,8 +23,8 @@ struct Survey<'a, 'b, 'n> {
     goals: Vec<(GoalId, Option<Number>)>,
 }
 
-/// Gives what tells whether time grows on a run, or none if time can stop.
-pub(crate) fn survey(markings: &mut Markings, task: &Task) -> Result<Option<Rc<Progress>>, Stop> {
+/// Gives what tells whether time grows on a run, and whether time can stop.
+pub(crate) fn survey(markings: &mut Markings, task: &Task) -> Result<(Rc<Progress>, bool), Stop> {
     let (classes, mut search) = (Classes::new(markings, Vec::new(), task), Search::default());
     let (location, zone) = classes.initial(Vec::new());
     search.wants_shortest = task.board.wants_shortest;
@@ -52,7 +53,7 @@ impl Survey<'_, '_, '_> {
         if self.task.board.wants_witness(goal) {
             let mut leaps = self.search.path(node, &mut self.classes)?;
             leaps.extend(wait.map(|guard| Leap::waiting(self.search.class(node).0.marking, guard)));
-            witness = Some(schedule::of_run(&self.classes, leaps)?);
+            witness = Some(schedule::of_run(&self.classes, leaps));
         }
         self.task.settle(goal, finding, witness);
         Ok(())
@@ -92,7 +93,7 @@ impl Survey<'_, '_, '_> {
         found.into_iter().try_for_each(|(goal, finding, wait)| self.settle(goal, finding, node, wait))
     }
 
-    fn conclude(mut self) -> Result<Option<Rc<Progress>>, Stop> {
+    fn conclude(mut self) -> Result<(Rc<Progress>, bool), Stop> {
         let standstills = Standstills::of(self.classes.markings)?;
         let standstill = self.search.uncovered().find_map(|node| {
             let (location, zone) = Some(self.search.class(node)).filter(|(it, _)| !it.has_ended)?;
@@ -106,11 +107,18 @@ impl Survey<'_, '_, '_> {
                     continue;
                 }
                 (Question::Run(formula), None) if *formula == time_stops => Finding::Truth(false),
+                (Question::Run(formula), _) if let Some(fires) = sought_firing(formula) => {
+                    let (net, mut made) = (self.classes.markings.net, self.classes.markings.firings());
+                    match made.any(|firing| firing.satisfies(net, fires) == Ok(true)) {
+                        true if board.wants_witness(goal) => continue,
+                        truth => Finding::Truth(truth),
+                    }
+                }
                 (Question::Reach(_), _) => Finding::Truth(false),
                 (Question::Extreme { .. }, _) => Finding::Value(best),
                 (Question::Count, _) => Finding::Counts {
                     states: self.classes.markings.ids().len().into(),
-                    firings: Some(self.classes.markings.firings().into()),
+                    firings: Some(self.classes.markings.firings().len().into()),
                 },
                 (Question::Classes, _) => {
                     let alive = self.search.uncovered().filter(|&node| !self.search.class(node).0.has_ended);
@@ -120,6 +128,6 @@ impl Survey<'_, '_, '_> {
             };
             self.task.settle(goal, finding, None);
         }
-        Ok(standstill.is_none().then(|| Rc::new(standstills.progress)))
+        Ok((Rc::new(standstills.progress), standstill.is_some()))
     }
 }

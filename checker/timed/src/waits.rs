@@ -26,10 +26,15 @@ fn in_vain(wait @ Wait { cause, goal }: &Wait) -> Expr {
     Expr::temporal(Temporal::Eventually, [Expr::logic(Op::And, [cause.clone(), never])])
 }
 
-/// Fairness changes neither, as each beginning of a run goes on to a fair one.
+pub(crate) fn is_latest(measure: &Expr) -> bool {
+    *measure.op() == Op::Measure(Measure::Latest)
+}
+
+/// Fairness changes neither, as each beginning of a run goes on to a fair one. For `latest`, time must be
+/// unable to stop.
 pub(crate) fn measure(
     markings: &mut Markings,
-    progress: Result<&Rc<Progress>, Stop>,
+    progress: &Rc<Progress>,
     measure: &Expr,
     wants_witness: bool,
     task: &Task,
@@ -38,11 +43,10 @@ pub(crate) fn measure(
         return Err(Stop::beyond("`earliest` and `latest` take conditions about one state or one firing"));
     }
     let wait = Wait { goal: measure.arg(0).clone(), cause: measure.args().get(1).cloned() };
-    let (is_latest, endless) =
-        (*measure.op() == Op::Measure(Measure::Latest), Finding::Unbounded(Vec::new()));
+    let (is_latest, endless) = (is_latest(measure), Finding::Unbounded(Vec::new()));
     if is_latest {
         let wanted = Wanted { fair: false, witness: wants_witness };
-        match some_run(markings, progress?, &in_vain(&wait), wanted, task)? {
+        match some_run(markings, progress, &in_vain(&wait), wanted, task)? {
             (Finding::Truth(false), _) => {}
             (Finding::Truth(true), witness) => return Ok((endless, witness)),
             undefined => return Ok(undefined),
@@ -88,7 +92,7 @@ pub(crate) fn measure(
         let exactly =
             search.class(node).1.clone().at_least(clock, time).and_then(|it| it.at_most(clock, time));
         let leaps = search.path_into(node, &exactly.expect("a bound of a zone is reached"), &mut classes)?;
-        witness = Some(schedule::of_run(&classes, leaps)?);
+        witness = Some(schedule::of_run(&classes, leaps));
     }
     Ok((Finding::Value(Some(time.into())), witness))
 }

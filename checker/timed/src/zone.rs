@@ -25,6 +25,12 @@ impl Zone {
         Zone { size: 1, bounds: [0].into() }
     }
 
+    /// With these values alone.
+    pub fn point(values: &[i64]) -> Zone {
+        let bounds = values.iter().cartesian_product(values).map(|(row, column)| row - column).collect();
+        Zone { size: values.len(), bounds }
+    }
+
     pub fn bytes(&self) -> u64 {
         (size_of::<Zone>() + size_of_val(&*self.bounds)) as u64
     }
@@ -134,29 +140,45 @@ impl Zone {
             .then_some(wait)
     }
 
-    /// Whether all clocks may be 0.
-    pub fn has_origin(&self) -> bool {
-        self.bounds.iter().all(|&bound| bound >= 0)
+    pub fn contains(&self, values: &[i64]) -> bool {
+        self.pairs().all(|(row, column)| values[row] - values[column] <= self.bound(row, column))
     }
 
     pub fn includes(&self, other: &Zone) -> bool {
         self.bounds.iter().zip(&other.bounds).all(|(ours, theirs)| ours >= theirs)
     }
 
-    /// Its part inside another zone, and zones that make up the rest.
-    pub fn cut_by(self, other: &Zone) -> (Option<Zone>, Vec<Zone>) {
-        if self.pairs().any(|(row, column)| sum(self.bound(row, column), other.bound(column, row)) < 0) {
-            return (None, vec![self]);
+    /// A quick test. If it fails, they have no value in common.
+    pub fn may_meet(&self, other: &Zone) -> bool {
+        self.pairs().all(|(row, column)| sum(self.bound(row, column), other.bound(column, row)) >= 0)
+    }
+
+    pub fn common(self, other: &Zone) -> Option<Zone> {
+        other
+            .pairs()
+            .try_fold(self, |zone, (row, column)| zone.bounded(row, column, other.bound(row, column)))
+    }
+
+    /// The smallest zone that includes both.
+    pub fn hull(&self, other: &Zone) -> Zone {
+        let bounds = self.bounds.iter().zip(&other.bounds).map(|(ours, theirs)| *ours.max(theirs)).collect();
+        Zone { size: self.size, bounds }
+    }
+
+    /// Zones that make up its part outside another.
+    pub fn without(&self, other: &Zone) -> Vec<Zone> {
+        if !self.may_meet(other) {
+            return vec![self.clone()];
         }
         let (mut inside, mut outside) = (self.clone(), Vec::new());
         for (row, column) in other.pairs() {
             let bound = other.bound(row, column);
             if bound < inside.bound(row, column) {
                 outside.extend(inside.clone().bounded(column, row, -bound - 1));
-                let Some(smaller) = inside.bounded(row, column, bound) else { return (None, vec![self]) };
+                let Some(smaller) = inside.bounded(row, column, bound) else { return vec![self.clone()] };
                 inside = smaller;
             }
         }
-        (Some(inside), outside)
+        outside
     }
 }

@@ -127,6 +127,10 @@ impl<'a> Cases<'a> {
     fn operation(&mut self, expr: &Expr, case: Case) -> Ways<Shape> {
         match expr.op() {
             Op::Const(value) => Ok(vec![(case, Shape::point(value))]),
+            Op::Values if expr.ty().has_cells() => {
+                let lists = self.of_points(expr)?.into_iter().filter_map(|starts| starts.as_value());
+                Ok(paired(&case, lists.map(|starts| Shape::stored(&starts, expr.ty())).collect()))
+            }
             Op::Var(variable) => Ok(match case.values.iter().find(|(id, _)| id == variable).cloned() {
                 Some((_, value)) => vec![(case, value)],
                 None => self.note(Fault::undefined("its definition has no value", expr.span())),

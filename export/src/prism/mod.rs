@@ -1,6 +1,6 @@
 //! The language of PRISM, which Storm reads too: a variable for each cell, and commands for the bindings.
 //!
-//! Rates give a `ctmc`, weights a `dtmc`, and decisions an `mdp`. Rates with weights give an `ma`, a Markov
+//! Rates give a `ctmc`, weights a `dtmc`, and decisions or intervals an `mdp`. Rates with weights give an `ma`, a Markov
 //! automaton, which is Storm's extension of the language.
 
 mod properties;
@@ -18,6 +18,8 @@ use crate::text::put_line;
 use crate::{File, Result};
 
 const LARGEST: i64 = i32::MAX as i64;
+/// Of one priority. Each combination of their ends is a command.
+const MOST_INTERVALS: usize = 10;
 
 #[rustfmt::skip]
 const RESERVED: &[&str] = &[
@@ -44,13 +46,8 @@ pub fn write(job: &Job) -> Result<Vec<File>> {
         return Err(job.refuse_net("it has no rates, weights or decisions"));
     }
     for (id, transition) in net.transition_ids().zip(&net.transitions) {
-        match &transition.timing {
-            _ if !transition.parts.is_empty() => return Err(job.refuse_transition(id, "it has a signal")),
-            Timing::Weight { least, most } if least != most => {
-                return Err(job.refuse_transition(id, "its weight is an interval"));
-            }
-            Timing::Rate(_) | Timing::Weight { .. } | Timing::Decision => {}
-            _ => return Err(job.refuse_transition(id, "it has a delay")),
+        if !matches!(transition.timing, Timing::Rate(_) | Timing::Weight { .. } | Timing::Decision) {
+            return Err(job.refuse_transition(id, "it has a delay"));
         }
     }
     if net.may_fault() && !job.never_faults() {
@@ -79,54 +76,77 @@ fn timing(unfolding: &Unfolding, action: ActionId) -> &Timing {
     &unfolding.net.transition(unfolding.transition_of(action)).timing
 }
 
+fn is_interval(timing: &Timing) -> bool {
+    matches!(timing, Timing::Weight { least, most } if least != most)
+}
+
+/// Its rate or its weight, at one end of an interval.
+fn amount(job: &Job, terms: &Terms, action: ActionId, is_upper: bool) -> Result<String> {
+    let mut ends = timing(terms.unfolding, action).exprs();
+    let end = if is_upper { ends.last() } else { ends.next() };
+    let written = end.map_or(Ok("1".into()), |end| terms.of_binding(end, action));
+    written.map_err(|why| job.refuse_transition(terms.unfolding.transition_of(action), why))
+}
+
 fn commands(job: &Job, terms: &Terms, names: &mut Names) -> Result<Vec<Command>> {
     let (unfolding, mut commands) = (terms.unfolding, Vec::new());
-    let amount = |action: ActionId| {
-        let written = timing(unfolding, action)
-            .exprs()
-            .next()
-            .map_or(Ok("1".into()), |it| terms.of_binding(it, action));
-        written.map_err(|why| job.refuse_transition(unfolding.transition_of(action), why))
-    };
     for (_, level) in
         terms.actions().into_group_map_by(|&it| unfolding.ground.priority(it)).into_iter().sorted()
     {
-        job.poll()?;
         let (weighted, others): (Vec<_>, Vec<_>) =
             level.into_iter().partition(|&it| matches!(timing(unfolding, it), Timing::Weight { .. }));
         for action in others {
-            let (label, is_race) = (
-                names.claim(&unfolding.action_name(action)),
-                matches!(timing(unfolding, action), Timing::Rate(_)),
-            );
             commands.push(Command {
-                label,
+                label: names.claim(&unfolding.action_name(action)),
                 guard: terms.enabled(&[action]),
-                branches: vec![(action, amount(action)?)],
-                is_race,
+                branches: vec![(action, amount(job, terms, action, false)?)],
+                is_race: matches!(timing(unfolding, action), Timing::Rate(_)),
             });
         }
-        // Those that need the same tokens are enabled together, so their weights are added first.
-        let alike = weighted.iter().copied().into_group_map_by(|&action| terms.allowed(action));
-        let alike = alike.into_iter().sorted_by_key(|(_, actions)| actions[0]).collect_vec();
-        let sum = |(guard, actions): &(&str, Vec<ActionId>)| {
-            Ok(format!(
-                "({guard} ? {} : 0)",
-                actions.iter().map(|&it| amount(it)).collect::<Result<Vec<_>>>()?.join(" + ")
-            ))
-        };
-        let all = alike.iter().map(sum).collect::<Result<Vec<_>>>()?.join(" + ");
-        if !weighted.is_empty() {
-            let total = terms.define(names, "all_weights", all);
-            let branch = |&action: &ActionId| {
-                Ok((action, format!("({} ? {} / {total} : 0)", terms.allowed(action), amount(action)?)))
-            };
-            let (label, branches) =
-                (names.claim("chance"), weighted.iter().map(branch).collect::<Result<_>>()?);
-            commands.push(Command { label, guard: terms.enabled(&weighted), branches, is_race: false });
+        let intervals =
+            weighted.iter().copied().filter(|&it| is_interval(timing(unfolding, it))).collect_vec();
+        if let Some(&extra) = intervals.get(MOST_INTERVALS) {
+            let why =
+                format!("the weights of more than {MOST_INTERVALS} bindings of one priority are intervals");
+            return Err(job.refuse_transition(unfolding.transition_of(extra), why));
+        }
+        for raised in intervals.into_iter().powerset().filter(|_| !weighted.is_empty()) {
+            job.poll()?;
+            commands.push(chance(job, terms, names, &weighted, &raised)?);
         }
     }
     Ok(commands)
+}
+
+/// The draw among the weights of one priority, with some intervals at their upper ends.
+fn chance(
+    job: &Job,
+    terms: &Terms,
+    names: &mut Names,
+    weighted: &[ActionId],
+    raised: &[ActionId],
+) -> Result<Command> {
+    let amount = |action: ActionId| amount(job, terms, action, raised.contains(&action));
+    // Those that need the same tokens are enabled together, so their weights are added first.
+    let alike = weighted.iter().copied().into_group_map_by(|&action| terms.allowed(action));
+    let sum = |(guard, actions): (&str, Vec<ActionId>)| {
+        let amounts: Vec<_> = actions.into_iter().map(amount).try_collect()?;
+        Ok(format!("({guard} ? {} : 0)", amounts.join(" + ")))
+    };
+    let sums =
+        alike.into_iter().sorted_by_key(|(_, actions)| actions[0]).map(sum).collect::<Result<Vec<_>>>()?;
+    let total = terms.define(names, "all_weights", sums.join(" + "));
+    let branch = |&action: &ActionId| {
+        Ok((action, format!("({} ? {} / {total} : 0)", terms.allowed(action), amount(action)?)))
+    };
+    // Where one of them is not enabled, another command is the same.
+    let needs = raised.iter().map(|&action| terms.allowed(action).to_owned());
+    Ok(Command {
+        label: names.claim("chance"),
+        guard: [terms.enabled(weighted)].into_iter().chain(needs).join(" & "),
+        branches: weighted.iter().map(branch).collect::<Result<_>>()?,
+        is_race: false,
+    })
 }
 
 fn model(job: &Job, terms: &Terms, commands: &[Command]) -> Result<String> {

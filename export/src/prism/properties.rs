@@ -1,10 +1,10 @@
 //! The figures of chance as PRISM's properties, with the reward structures that they name.
 
 use pnc_chance::{Aim, Form, Measured, Quantity};
-use pnc_net::{Chance, Expr, Number, Op, Reading};
+use pnc_net::{Chance, Expr, Number, Op, PropertyKind, Reading, Timing, Value};
 
 use super::Command;
-use super::terms::{Terms, Written, number};
+use super::terms::{Terms, Written, number, operation};
 use crate::job::Job;
 use crate::names::Names;
 use crate::text::put_line;
@@ -18,29 +18,41 @@ struct Writer<'a> {
     commands: &'a [Command],
     /// The body of each reward structure.
     rewards: Vec<String>,
+    names: Names,
+    /// The properties so far.
+    text: String,
 }
 
-/// The reward structures, and the properties. One that cannot be written is an error.
+/// The reward structures, and the properties. One with a figure that cannot be written is an error.
 pub(super) fn write(job: &Job, terms: &Terms, commands: &[Command]) -> (String, String) {
-    let (mut writer, mut names, mut text) =
-        (Writer { terms, commands, rewards: Vec::new() }, Names::new(|_| false), String::new());
-    for property in job.properties {
+    let mut writer =
+        Writer { terms, commands, rewards: Vec::new(), names: Names::new(|_| false), text: String::new() };
+    for property in job.properties.iter().filter(|property| property.kind != PropertyKind::BuiltIn) {
         let (name, span) = (job.net.path(&property.origin), property.origin.span);
-        if !property.formula.contains(Op::needs_timing) {
-            if span != pnc_source::Span::NONE {
-                job.warn(span, format!("`{name}` holds no figure of chance, so it is left out"));
-            }
+        let (own, rewards) = (writer.names.claim(&name), writer.rewards.len());
+        let form = Form::of(job.net, &property.formula).map_err(|stop| stop.to_string());
+        let whole = form.clone().and_then(|form| writer.whole(&form, property.formula.ty().is_number()));
+        if let Ok(formula) = whole {
+            put_line!(writer.text, "\"{own}\": {formula};");
             continue;
         }
-        let written = Form::of(job.net, &property.formula).map_err(|stop| stop.to_string()).and_then(
-            |form| match &form {
-                Form::Measured(measured) => writer.measured(measured, None),
-                _ if property.formula.ty().is_number() => Err("it computes with figures".into()),
-                _ => writer.condition(&form),
-            },
-        );
-        match written {
-            Ok(formula) => put_line!(text, "\"{}\": {formula};", names.claim(&name)),
+        writer.rewards.truncate(rewards);
+        if !property.formula.contains(Op::needs_timing) {
+            job.warn(
+                span,
+                format!("`{name}` holds no figure of chance and is no invariant, so it is left out"),
+            );
+            continue;
+        }
+        match form.and_then(|form| writer.in_parts(&form, &own)) {
+            Ok(formula) => {
+                put_line!(writer.text, "// \"{own}\": {formula};");
+                let why = "Storm cannot compute with figures";
+                job.warn(
+                    span,
+                    format!("{why}, so `{name}` is written as its parts, and a comment that joins them"),
+                );
+            }
             Err(why) => job.report(
                 job.refusal(span, format_args!("`{name}`"), why)
                     .help(format!("leave it out with `--skip {name}`")),
@@ -48,22 +60,69 @@ pub(super) fn write(job: &Job, terms: &Terms, commands: &[Command]) -> (String, 
         }
     }
     let structure = |(number, body)| format!("\nrewards \"r{number}\"\n{body}endrewards\n");
-    (writer.rewards.into_iter().enumerate().map(structure).collect(), text)
+    (writer.rewards.into_iter().enumerate().map(structure).collect(), writer.text)
+}
+
+/// For a figure of `always within`, that of the opposite event.
+fn opposite(measured: &Measured) -> Option<Measured> {
+    let Quantity::Until { allowed, goal, window: window @ Some(_), fails: true } = measured.quantity.clone()
+    else {
+        return None;
+    };
+    let quantity = Quantity::Until { allowed, goal, window, fails: false };
+    Some(Measured { quantity, aim: measured.aim.opposite(), ..measured.clone() })
+}
+
+/// The condition of a reward that is 1 where that holds, and else 0.
+fn counted_condition(reward: &Expr) -> Option<&Expr> {
+    let is = |position: usize, number| reward.arg(position).value() == Some(&Value::from(number));
+    (*reward.op() == Op::If && is(1, Number::ONE) && is(2, Number::ZERO)).then(|| reward.arg(0))
 }
 
 impl Writer<'_> {
+    /// As one property that Storm reads too.
+    fn whole(&mut self, form: &Form, is_number: bool) -> Written {
+        match form {
+            Form::Measured(measured) => self.measured(measured, None),
+            Form::Invariant(condition) => Ok(format!("filter(forall, {}, true)", self.condition(condition)?)),
+            Form::Operation(Op::Not, parts) if let [Form::Invariant(condition)] = &parts[..] => {
+                Ok(format!("filter(exists, !{}, true)", self.condition(condition)?))
+            }
+            _ if is_number => Err("it computes with figures".into()),
+            _ => self.condition(form),
+        }
+    }
+
+    /// Writes a property for each figure, and gives the expression by which PRISM joins them.
+    fn in_parts(&mut self, form: &Form, name: &str) -> Written {
+        match form {
+            Form::Plain(expr) => self.terms.of(expr),
+            Form::Operation(op, parts) => {
+                let parts = parts.iter().map(|part| pnc_net::deep(|| self.in_parts(part, name)));
+                operation(op, &parts.collect::<Result<Vec<_>, _>>()?)
+                    .ok_or_else(|| "PRISM lacks one of its operations".into())
+            }
+            Form::Measured(measured) if let Some(opposite) = opposite(measured) => {
+                Ok(format!("(1 - {})", self.in_parts(&Form::Measured(opposite.into()), name)?))
+            }
+            Form::Measured(_) | Form::Invariant(_) => {
+                let (formula, own) = (self.whole(form, true)?, self.names.claim(&format!("{name}_part")));
+                put_line!(self.text, "\"{own}\": {formula};");
+                Ok(format!("\"{own}\""))
+            }
+        }
+    }
+
     fn condition(&mut self, form: &Form) -> Written {
         let (op, parts) = match form {
             Form::Plain(condition) => return self.terms.of(condition),
             Form::Operation(op, parts) => (op, parts),
             _ => return Err("it speaks of all reachable states".into()),
         };
-        let mut all =
-            || parts.iter().map(|part| pnc_net::deep(|| self.condition(part))).collect::<Result<Vec<_>, _>>();
         match (op, &parts[..], SIGNS.iter().find(|(own, ..)| own == op)) {
-            (Op::Not, ..) => Ok(format!("(!{})", all()?[0])),
-            (Op::And | Op::Or, ..) => {
-                Ok(format!("({})", all()?.join(if *op == Op::And { " & " } else { " | " })))
+            (Op::Not | Op::And | Op::Or, ..) => {
+                let parts = parts.iter().map(|part| pnc_net::deep(|| self.condition(part)));
+                Ok(operation(op, &parts.collect::<Result<Vec<_>, _>>()?).expect("PRISM has logic"))
             }
             (_, [Form::Measured(measured), Form::Plain(bound)], Some((_, sign, _)))
             | (_, [Form::Plain(bound), Form::Measured(measured)], Some((_, _, sign)))
@@ -78,13 +137,8 @@ impl Writer<'_> {
     /// With no bound, it asks for the value.
     fn measured(&mut self, measured: &Measured, bound: Option<(&str, &Number)>) -> Written {
         // Storm reads the bound of a negated operator as a number of steps, so the comparison is turned round.
-        if let Quantity::Until { allowed, goal, window: window @ Some(_), fails: true } =
-            measured.quantity.clone()
-        {
-            let (sign, bound) = bound
-                .ok_or("Storm has no `always within`; ask for its opposite, or compare it with a bound")?;
-            let quantity = Quantity::Until { allowed, goal, window, fails: false };
-            let opposite = Measured { quantity, aim: measured.aim.opposite(), ..measured.clone() };
+        if let Some(opposite) = opposite(measured) {
+            let (sign, bound) = bound.ok_or("Storm has no `always within`")?;
             let turned = SIGNS.iter().find(|it| it.1 == sign).expect("it is one of them").2;
             return self.measured(&opposite, Some((turned, &(&Number::ONE - bound))));
         }
@@ -92,7 +146,17 @@ impl Writer<'_> {
         // Storm wants an aim for a Markov automaton, even if it has no choices.
         let has_aim =
             net.reading() == Reading::Decision || !counts_steps && self.commands.iter().any(|it| !it.is_race);
-        let aim = [["", ""], ["min", "max"]][usize::from(has_aim)][usize::from(measured.aim == Aim::Highest)];
+        let has = |wanted: fn(&Timing) -> bool| net.transitions.iter().any(|it| wanted(&it.timing));
+        let aim = match measured.is_opposed && has(super::is_interval) {
+            true if has(|timing| *timing == Timing::Decision) => {
+                return Err(
+                    "it sets the intervals against the controller, and an `mdp` has one player".into()
+                );
+            }
+            true => measured.aim.opposite(),
+            false => measured.aim,
+        };
+        let aim = [["", ""], ["min", "max"]][usize::from(has_aim)][usize::from(aim == Aim::Highest)];
         let asked =
             aim.to_owned() + &bound.map_or("=?".into(), |(sign, bound)| format!("{sign}{}", number(bound)));
         let time = |time: &Number, round: fn(&Number) -> Number| {
@@ -122,8 +186,19 @@ impl Writer<'_> {
             Quantity::Reward(Chance::Within, reward, Some(end)) => {
                 (reward, format!("C<={}", time(end, Number::floor)))
             }
+            // Storm's `I=t` is wrong on some `ctmc`s.
+            Quantity::Reward(Chance::Expected, reward, Some(at))
+                if !counts_steps
+                    && !has_aim
+                    && let Some(condition) = counted_condition(reward) =>
+            {
+                return Ok(format!("P{asked} [ F[{0},{0}] {1} ]", number(at), self.terms.of(condition)?));
+            }
             Quantity::Reward(Chance::Expected, reward, Some(at)) => {
                 (reward, format!("I={}", time(at, Number::floor)))
+            }
+            Quantity::Reward(Chance::Discounted, ..) if !counts_steps => {
+                return Err("neither PRISM nor Storm has a discount in continuous time".into());
             }
             Quantity::Reward(Chance::Discounted, reward, Some(factor)) => {
                 (reward, format!("Cdiscount={}", number(factor)))

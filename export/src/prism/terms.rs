@@ -1,10 +1,11 @@
 //! Expressions over the cells, in PRISM's notation.
 
 use std::cell::RefCell;
+use std::f64::consts::E;
 
 use itertools::Itertools;
 use pnc_ground::{ActionId, CellId, Unfolding};
-use pnc_net::{Evaluator, Expr, Fold, Frame, Loop, Number, Op, Rounding, Value, matches_pattern};
+use pnc_net::{Evaluator, Expr, Fold, Frame, Loop, Math, Number, Op, Rounding, Value, matches_pattern};
 use pnc_source::Span;
 
 use crate::job::Job;
@@ -48,6 +49,47 @@ pub fn number(number: &Number) -> String {
         _ if number.is_negative() => format!("({text})"),
         _ => text,
     }
+}
+
+/// On operands that are written already. None if PRISM lacks it.
+pub fn operation(op: &Op, parts: &[String]) -> Option<String> {
+    let infix = |sign: &str| format!("({})", parts.join(&format!(" {sign} ")));
+    let call = |name: &str| format!("{name}({})", parts.join(", "));
+    let quotient = |a: &str, b: &str| format!("({b} > 0 ? floor(1.0 * {a} / {b}) : ceil(1.0 * {a} / {b}))");
+    Some(match (op, parts) {
+        (Op::If, [condition, a, b]) => format!("({condition} ? {a} : {b})"),
+        (Op::Not, [a]) => format!("(!{a})"),
+        (Op::Neg, [a]) => format!("(-{a})"),
+        (Op::Abs, [a]) => format!("max({a}, -{a})"),
+        (Op::Div, [a, b]) => format!("(1.0 * {a} / {b})"),
+        (Op::Quotient, [a, b]) => quotient(a, b),
+        (Op::Remainder, [a, b]) => format!("({a} - {b} * {})", quotient(a, b)),
+        (Op::Pow, [a, b]) => format!("pow(1.0 * {a}, {b})"),
+        (Op::Math(Math::Sqrt), [a]) => format!("pow(1.0 * {a}, 0.5)"),
+        (Op::Math(Math::Exp), [a]) => format!("pow({E}, {a})"),
+        (Op::Math(Math::Ln), [a]) => format!("log(1.0 * {a}, {E})"),
+        (Op::Round(Rounding::Nearest), [a]) => format!("floor({a} + 0.5)"),
+        (Op::Round(Rounding::Up), _) => call("ceil"),
+        (Op::Round(Rounding::Down), _) => call("floor"),
+        (Op::Min, _) => call("min"),
+        (Op::Max, _) => call("max"),
+        (Op::And, _) => infix("&"),
+        (Op::Or, _) => infix("|"),
+        (Op::Eq, _) => infix("="),
+        (Op::Ne, _) => infix("!="),
+        (Op::Lt, _) => infix("<"),
+        (Op::Le, _) => infix("<="),
+        (Op::Gt, _) => infix(">"),
+        (Op::Ge, _) => infix(">="),
+        (Op::Add, _) => infix("+"),
+        (Op::Sub, _) => infix("-"),
+        (Op::Mul, _) => infix("*"),
+        _ => return None,
+    })
+}
+
+fn binds_variables(expr: &Expr) -> bool {
+    expr.contains(|op| matches!(op, Op::Let(_) | Op::Fold(..)))
 }
 
 impl<'a> Terms<'a> {
@@ -159,10 +201,6 @@ impl<'a> Terms<'a> {
 
     /// An expression with no free variables.
     pub fn of(&self, expr: &Expr) -> Written {
-        let all =
-            || expr.args().iter().map(|arg| pnc_net::deep(|| self.of(arg))).collect::<Result<Vec<_>, _>>();
-        let infix = |sign: &str| all().map(|parts| format!("({})", parts.join(&format!(" {sign} "))));
-        let call = |name: &str| all().map(|parts| format!("{name}({})", parts.join(", ")));
         match expr.op() {
             Op::Const(Value::Bool(truth)) => Ok(truth.to_string()),
             Op::Const(Value::Number(value)) => Ok(number(value)),
@@ -184,30 +222,30 @@ impl<'a> Terms<'a> {
             }
             // No firing faults, so a value stays as it is.
             Op::Fit(None) => self.of(expr.arg(0)),
-            Op::If => all().map(|parts| format!("({} ? {} : {})", parts[0], parts[1], parts[2])),
-            Op::Not => all().map(|parts| format!("(!{})", parts[0])),
-            Op::Neg => all().map(|parts| format!("(-{})", parts[0])),
-            Op::Abs => all().map(|parts| format!("max({0}, -{0})", parts[0])),
-            Op::Div => all().map(|parts| format!("(1.0 * {} / {})", parts[0], parts[1])),
-            Op::And => infix("&"),
-            Op::Or => infix("|"),
-            Op::Eq => infix("="),
-            Op::Ne => infix("!="),
-            Op::Lt => infix("<"),
-            Op::Le => infix("<="),
-            Op::Gt => infix(">"),
-            Op::Ge => infix(">="),
-            Op::Add => infix("+"),
-            Op::Sub => infix("-"),
-            Op::Mul => infix("*"),
-            Op::Min => call("min"),
-            Op::Max => call("max"),
-            Op::Round(Rounding::Up) => call("ceil"),
-            Op::Round(Rounding::Down) => call("floor"),
-            _ => Err(format!(
-                "PRISM has nothing like `{}`",
-                pnc_net::Printer::of(&self.unfolding.net).expr(expr)
-            )),
+            // The variables of a loop in an argument might be taken for those of the body.
+            Op::Call(function)
+                if function.rounding.is_none()
+                    && !function.any
+                    && !expr.args().iter().any(binds_variables) =>
+            {
+                self.of(&function.body.substitute(&|id| expr.args().get(id.index()).cloned()))
+            }
+            op => {
+                let lacking = || {
+                    format!(
+                        "PRISM has nothing like `{}`",
+                        pnc_net::Printer::of(&self.unfolding.net).expr(expr)
+                    )
+                };
+                // Doubles would round a real to the wrong side of a whole quotient.
+                if matches!(op, Op::Quotient | Op::Remainder)
+                    && expr.args().iter().any(|it| !it.ty().is_integer())
+                {
+                    return Err(lacking());
+                }
+                let parts = expr.args().iter().map(|arg| pnc_net::deep(|| self.of(arg)));
+                operation(op, &parts.collect::<Result<Vec<_>, _>>()?).ok_or_else(lacking)
+            }
         }
     }
 

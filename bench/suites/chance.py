@@ -1,15 +1,20 @@
-"""Figures of chance beside Storm's sound mode, which gets each model as `pnc build --to prism` writes it."""
+"""Figures of chance beside Storm's sound mode, which gets each model as `pnc build --to prism` writes it.
 
+Also what the co-pilot's strategy costs, beside its cycle.
+"""
+
+import csv
 import importlib.util
 import json
 import math
 import subprocess
 import sys
 import tempfile
+import timeit
 from pathlib import Path
 from typing import Any
 
-from .measure import MODELS, PNC, heading, once, row
+from .measure import MODELS, PNC, ROOT, best, heading, once, row
 
 CASES = [
     ("kanban_chain.pns", "cards=4", "output"),
@@ -22,6 +27,8 @@ CASES = [
     ("rover.pns", "size=500", "quickest"),
     ("repair_shop.pns", "machines=10", "waiting"),
 ]
+COPILOT = ROOT / "examples" / "copilot" / "lane_change.pns"
+CYCLE_SECONDS = 0.1
 
 
 def storm(arguments: list[object], limit: float) -> Any:
@@ -35,7 +42,30 @@ def storm(arguments: list[object], limit: float) -> Any:
         return json.loads(lines[-1]) if lines and lines[-1].startswith("{") else None
 
 
+def look_up_seconds(table: str) -> tuple[int, float]:
+    """The rows of a strategy, and the mean time to find the decision for a marking in a hash table of them."""
+    rows = list(csv.reader(table.splitlines()))[1:]
+    decisions = {tuple(cells[:-2]): cells[-2] for cells in rows}
+    # A controller builds its key anew from what it senses.
+    markings = [cells[:-2] for cells in rows]
+    rounds = 1 + 100_000 // len(rows)
+    seconds = min(timeit.repeat(lambda: [decisions[tuple(marking)] for marking in markings], number=rounds, repeat=3))
+    return len(rows), seconds / (rounds * len(rows))
+
+
+def copilot() -> None:
+    heading("Co-pilot's distance", "Rows", "One solution", "Share of a 100 ms cycle", "One look-up, in Python")
+    for distance in (8, 100, 1000):
+        command = [PNC, "strategy", COPILOT, "-D", f"distance={distance}", "--for", "comfort", "--csv"]
+        solution = best(command, repeats=5, weighs=False)
+        rows, seconds = look_up_seconds(solution.output)
+        share = f"{solution.seconds / CYCLE_SECONDS:.0%}"
+        row(distance, f"{rows:,}", f"{solution.seconds * 1e3:.0f} ms", share, f"{seconds * 1e9:.0f} ns")
+    print()
+
+
 def run(limit: float, cases: list[tuple[str, str, str]] = CASES) -> None:
+    copilot()
     with_storm = importlib.util.find_spec("stormpy") is not None
     if not with_storm:
         print("This Python has no stormpy, so Storm is left out.\n")

@@ -47,6 +47,8 @@ pub enum Command {
     Tables(crate::views::tables::Tables),
     /// Find the values of one or two `param`s at which verdicts change
     Search(crate::views::search::Search),
+    /// Plot the measures of chance that have a time bound against that time, or write their values
+    Plot(crate::views::plot::Plot),
     /// Show the decisions that attain a measure, or write them as a table
     Strategy(crate::exchange::Strategy),
     /// Write the assembled net and its checks in the format of another tool

@@ -86,6 +86,7 @@ pub fn run(command: Command) -> io::Result<u8> {
         Command::Replay(replay) => views::replay::run(replay),
         Command::Tables(tables) => views::tables::run(tables),
         Command::Search(search) => views::search::run(search),
+        Command::Plot(plot) => views::plot::run(plot),
         Command::Strategy(strategy) => crate::exchange::strategy(strategy),
         Command::Build(build) => crate::exchange::build(build),
         Command::Import(import) => crate::exchange::import(import),

@@ -1,6 +1,7 @@
 //! The commands that show a model: diagrams, runs, tables and maps.
 
 pub mod draw;
+pub mod plot;
 pub mod replay;
 pub mod search;
 pub mod simulate;

@@ -28,7 +28,7 @@ fn best(net: &Arc<Net>, measure: &str, control: &Control) -> Result<Strategy, St
 
 /// The net in which the controller follows the best strategy for a measure.
 pub fn imposed(net: &Arc<Net>, measure: &str, control: &Control) -> Result<Arc<Net>, Stop> {
-    best(net, measure, control)?.imposed_on(net).map(Arc::new)
+    best(net, measure, control)?.closed_loop().map(Arc::new)
 }
 
 /// The strategy of the one net that was loaded: as CSV for all markings, or as text for those that it visits.
@@ -40,8 +40,8 @@ pub fn strategy(
     resources: &Arc<Resources>,
 ) -> (Vec<File>, Vec<Diagnostic>) {
     let written = only_subject(loaded).and_then(|subject| {
-        let (net, control) = (subject.net(db), Control::new(resources, resources.threads()));
-        let Strategy(rows) = best(&net, measure, &control).map_err(|stop| usage_error(stop.to_string()))?;
+        let found = best(&subject.net(db), measure, &Control::new(resources, resources.threads()));
+        let Strategy { net, rows } = found.map_err(|stop| usage_error(stop.to_string()))?;
         let changing = net.place_ids().zip(net.constant_places()).filter(|(_, constant)| !constant);
         let places = changing.map(|(place, _)| place).collect_vec();
         Ok(match as_csv {

@@ -81,6 +81,71 @@ fn a_strategy_is_shown_written_and_imposed() {
 }
 
 #[test]
+fn a_strategy_for_some_steps_counts_them() {
+    let folder = Folder::model(
+        "scenario Hurry {
+            place waiting = 1; place dashing; place detour = 0; place walking; place across;
+            transition dash { take waiting; put dashing; decision; }
+            transition walk { take waiting; put detour; decision; }
+            transition turn { take detour; put walking; weight 1; }
+            transition arrive { take walking; put across; weight 3; }
+            transition stray { take walking; weight 1; }
+            transition dashes { take dashing; put across; weight 1; }
+            transition shies { take dashing; put waiting; weight 9; }
+            measure in_time: highest(probability(eventually within(0..=5) across));
+            measure late: highest(probability(always within(0..=5) not across));
+        }",
+    );
+    let table = folder.run(&["strategy", "model.pns", "--for", "in_time", "--csv"]).out;
+    let decisions = "(steps left),(decision),(value)\n1,0,0,0,0,5,dash,0.775\n1,0,0,0,0,3,walk,0.75\n";
+    assert!(table.contains(decisions), "{table}");
+    let closed = folder.json(&["verify", "model.pns", "--strategy", "in_time", "--only", "late"]);
+    assert_eq!(closed["runs"][0]["results"][0]["value"], "0.225");
+}
+
+#[test]
+fn a_measure_is_plotted_over_time() {
+    let plot =
+        |model: &str, more: &[&str]| Folder::model(model).run(&[&["plot", "model.pns"], more].concat());
+    let timed =
+        TOGGLE.replace("measure", "measure soon: expected(on, time: 2); check fine: never deadlock; measure");
+    let table = plot(&timed, &["--points", "4"]).out;
+    let rows = table.lines().skip(1).map(|line| line.split(',').collect::<Vec<_>>()).collect::<Vec<_>>();
+    assert_eq!(rows.len(), 5, "{table}");
+    for (row, time) in rows.iter().zip([0.0f64, 0.5, 1.0, 1.5, 2.0]) {
+        let [own, low, high] = [3, 5, 6].map(|column| row[column].parse::<f64>().unwrap());
+        let right = (1.0 - (-3.0 * time).exp()) / 3.0;
+        assert!(
+            row[2] == "soon" && own == time && low <= right && right <= high && high - low < 1e-7,
+            "{table}"
+        );
+    }
+    let picture = plot(&timed, &["--only", "soon", "--only", "lit", "--format", "svg"]).out;
+    assert!(picture.contains("<title>soon</title>") && picture.contains("<title>lit</title>"), "{picture}");
+    for (model, more, why) in [
+        (TOGGLE, &[][..], "no measure has a time bound"),
+        (&timed, &["--only", "fine"], "`fine` is no measure"),
+        (&timed, &["--until", "0"], "above 0"),
+        (&timed.replace("rate 1", "delay uniform(1, 2)"), &[], "can only be simulated"),
+    ] {
+        let refused = plot(model, more);
+        assert!(refused.status == 2 && refused.err.contains(why), "{}", refused.err);
+    }
+}
+
+#[test]
+fn intervals_and_computed_figures_are_written_for_prism() {
+    let more = "measure gap: highest(probability(eventually across)) - lowest(probability(eventually across)); check";
+    let folder = Folder::model(&CROSSING.replace("weight 1;", "weight 1..=2;").replacen("check", more, 1));
+    let ran = folder.run(&["build", "model.pns", "--to", "prism", "-o", "out.prism"]);
+    assert!(ran.status == 0 && ran.err.contains("`gap` is written as its parts"), "{}", ran.err);
+    assert_eq!(folder.read("out.prism").matches("[chance").count(), 4);
+    let properties = folder.read("out.props");
+    let joined = properties.lines().find(|line| line.starts_with("// \"gap\": (\"gap_part\" - \""));
+    assert!(joined.is_some() && properties.contains("\"calm\": filter(forall, "), "{properties}");
+}
+
+#[test]
 fn a_chain_is_written_for_prism() {
     let folder = Folder::model(TOGGLE);
     assert_eq!(folder.run(&["build", "model.pns", "--to", "prism", "-o", "out.prism"]).status, 0);

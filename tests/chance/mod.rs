@@ -3,10 +3,11 @@
 mod commands;
 mod random;
 mod rational;
+mod ticks;
 
 use itertools::Itertools;
-use pnc_chance::Strategy;
-use pnc_net::{Expr, Net, Number, Op};
+use pnc_chance::{Course, Strategy};
+use pnc_net::{Chance, Expr, Measure, Net, Number, Op, Window};
 use pnc_portfolio::{Engine, Figure, Options, Outcome, Query, Verdict};
 
 use self::rational::{Model, Right};
@@ -100,7 +101,7 @@ fn a_figure_equals_its_exact_value() {
         let net = compile(text)?;
         let Some(Some(right)) = right_figures(&net) else { return Ok(Tried::Skipped) };
         let has_exact_method = |line: &str| match text.contains("rate") {
-            true => !line.contains("0.125") && !line.contains("0.25"),
+            true => !["0.125", "0.25", "discount"].iter().any(|it| line.contains(it)),
             false => !text.contains("decision") || !line.contains("steady"),
         };
         let (measures, others): (Vec<_>, Vec<_>) =
@@ -131,19 +132,15 @@ fn a_strategy_attains_its_measure() {
         let Some(Some(right)) = right_figures(&net) else { return Ok(Tried::Skipped) };
         for (number, (property, right)) in net.properties.iter().zip(right).enumerate() {
             let strategy = match Strategy::best_for(&net, &property.formula, &control(1)) {
-                Err(stop)
-                    if ["steps are left", "between -"].iter().any(|it| stop.to_string().contains(it)) =>
-                {
-                    continue;
-                }
+                Err(stop) if stop.to_string().contains("between -") => continue,
                 other => other.map_err(|stop| format!("m{number}: {stop}"))?,
             };
-            let closed_loop = strategy.imposed_on(&net).unwrap();
-            let graph = Graph::of(&closed_loop, 30).unwrap();
+            let closed_loop = strategy.closed_loop().unwrap();
+            let graph = Graph::of(&closed_loop, 40).unwrap();
             // If it left a choice open, the opposite aim would find another figure.
             let opposite = |formula: &Expr| {
-                let is_highest = *formula.op() == Op::Measure(pnc_net::Measure::Highest);
-                let aim = if is_highest { pnc_net::Measure::Lowest } else { pnc_net::Measure::Highest };
+                let is_highest = *formula.op() == Op::Measure(Measure::Highest);
+                let aim = if is_highest { Measure::Lowest } else { Measure::Highest };
                 formula.with(Op::Measure(aim), formula.args().to_vec())
             };
             match (Model::of(&graph).figure(&opposite(&property.formula)), &right) {
@@ -152,6 +149,99 @@ fn a_strategy_attains_its_measure() {
                 (found, _) => {
                     return Err(format!("the strategy for m{number} gives {found:?}, not {right:?}"));
                 }
+            }
+        }
+        Ok(Tried::Agreed)
+    });
+}
+
+/// The formula with another bound, or with its window moved to another start.
+fn at_time(formula: &Expr, time: &Number) -> Expr {
+    formula.rewrite(&mut |node| match node.op() {
+        Op::Temporal(operator, Some(old)) => {
+            let (from, length) = if old.from.is_zero() {
+                (Number::ZERO, time.clone())
+            } else {
+                (time.clone(), &old.to - &old.from)
+            };
+            let window = Window { to: &from + &length, from };
+            Some(node.with(Op::Temporal(*operator, Some(window.into())), node.args().to_vec()))
+        }
+        Op::Measure(Measure::Chance(Chance::Within | Chance::Expected)) => {
+            let time = Expr::constant(time.clone().into(), node.arg(1).ty().clone(), node.span());
+            Some(node.with(node.op().clone(), vec![node.arg(0).clone(), time]))
+        }
+        _ => None,
+    })
+}
+
+/// Each point of the course of each measure that has one, with the formula that it stands for.
+fn points(net: &std::sync::Arc<Net>, end: &Number, parts: u32) -> Result<Vec<(Expr, Figure)>, String> {
+    let formulas = net.properties.iter().map(|property| &property.formula);
+    let formulas = formulas.filter(|formula| Course::natural_end(net, formula).is_some()).collect_vec();
+    let courses =
+        Course::of_all(net, &formulas, (end, parts), &control(1)).map_err(|stop| stop.to_string())?;
+    let each = formulas.into_iter().zip(courses).flat_map(|(formula, Course(points))| {
+        points.into_iter().map(move |(time, figure)| (at_time(formula, &time), figure))
+    });
+    Ok(each.collect())
+}
+
+#[test]
+fn each_point_of_a_course_agrees_with_rational_arithmetic() {
+    let is_right = |text: &str| {
+        let net = compile(text)?;
+        let Some(graph) = Graph::of(&net, 30) else { return Ok(Tried::Skipped) };
+        let model = Model::of(&graph);
+        if model.has_timeless_trap() {
+            return Ok(Tried::Skipped);
+        }
+        let end = if net.counts_steps() { 7.into() } else { Number::fraction(3, 16) };
+        for (formula, figure) in points(&net, &end, 3)? {
+            let (right, (low, high)) = (model.figure(&formula), figure.ends());
+            if !encloses(&figure, &right) || high - low > 1e-7 {
+                return Err(format!(
+                    "{} is {figure:?}, not {right:?}",
+                    pnc_net::Printer::of(&net).expr(&formula)
+                ));
+            }
+        }
+        Ok(Tried::Agreed)
+    };
+    for_seeds(25, random::chain, is_right);
+    for_seeds(40, random::decisions, is_right);
+}
+
+/// The slack is for the oracle's extrapolation.
+#[test]
+fn the_constants_of_one_clock_agree_with_time_in_ticks() {
+    for_seeds(8, random::clocked, |text| {
+        let net = compile(text)?;
+        let mut found = Vec::new();
+        for (property, outcome) in net.properties.iter().zip(outcomes(text, Engine::Auto)?) {
+            match outcome.verdict {
+                Verdict::Unknown { stop, .. } if stop.to_string().contains("timeless trap") => {
+                    return Ok(Tried::Skipped);
+                }
+                Verdict::Figure(figure) if figure == Figure::INFINITE => {}
+                Verdict::Figure(figure) if outcome.engine == "markov" => {
+                    found.push((property.formula.clone(), figure))
+                }
+                // An absolute error around 0 is no relative one, so it is simulated.
+                Verdict::Figure(figure) if figure.ends().0 == 0.0 => {}
+                other => return Err(format!("{} is {other:?} by {}", property.origin.name, outcome.engine)),
+            }
+        }
+        found.extend(points(&net, &Number::fraction(1, 2), 2)?);
+        let (formulas, figures): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+        let right = ticks::figures(&Graph::of(&net, 30).unwrap(), &formulas);
+        for ((formula, figure), right) in formulas.iter().zip(figures).zip(right) {
+            let ((low, high), right) = (figure.ends(), right.to_f64());
+            if right < low - 1e-8 || high + 1e-8 < right || high - low > 1e-6 {
+                return Err(format!(
+                    "{} is {figure:?}, not {right}",
+                    pnc_net::Printer::of(&net).expr(formula)
+                ));
             }
         }
         Ok(Tried::Agreed)
@@ -264,12 +354,11 @@ fn estimates_enclose_closed_forms() {
         measure waits: time_to(answered);
         measure retries: accumulated(fires(retry), time: 0.2);
         measure late: expected(asked, time: 0.1);
+        measure fading: accumulated(asked, discount: 0.5);
     }";
-    assert_enclosed(
-        &figures(timeout, Engine::Simulation),
-        &[survives(0.3), 0.2, survives(0.1) + survives(0.2), survives(0.1)],
-        0.02,
-    );
+    let right = [survives(0.3), 0.2, survives(0.1) + survives(0.2), survives(0.1), 1.0 / (5.0 + 2f64.ln())];
+    assert_enclosed(&figures(timeout, Engine::Simulation), &right, 0.02);
+    assert_enclosed(&figures(timeout, Engine::Auto), &right, 1e-7);
 }
 
 #[test]
@@ -290,7 +379,46 @@ fn a_fixed_delay_is_solved() {
     // With room for two, a departure leaves it empty if nobody came during the service.
     let served = 1.0 / (1.0 + 2.0 * (-0.5f64).exp());
     assert_enclosed(&figures(&queue(2), Engine::Auto), &[served, served + 1.0 - 2.0 * served], 1e-7);
-    assert_enclosed(&figures(&queue(40), Engine::Auto), &[0.5, 0.75], 1e-7);
+    for room in [40, 100] {
+        assert_enclosed(&figures(&queue(room), Engine::Auto), &[0.5, 0.75], 1e-7);
+    }
+}
+
+#[test]
+fn a_delay_may_be_long_and_span_many_markings() {
+    let watchdog = "scenario Watchdog {
+        place armed = 1;
+        transition feed { take armed; put armed; rate 200; }
+        transition bark { take armed; delay 1; }
+        measure quiet: time_to(not armed);
+    }";
+    assert_enclosed(&figures(watchdog, Engine::Auto), &[200f64.exp_m1() / 200.0], 1e-7);
+    let lamps = "scenario Lamps {
+        place lit: 0..10 = all; place running = 1;
+        transition fail { read running; take lit(_); rate 1; }
+        transition stop { take running; delay 0.5; }
+        measure all_last: probability(eventually (count(lit) == 10 and not running));
+        measure left: expected(count(lit), time: 2);
+    }";
+    assert_enclosed(&figures(lamps, Engine::Auto), &[(-5f64).exp(), 10.0 * (-0.5f64).exp()], 1e-7);
+}
+
+/// The figures are those of the first gap of length 1 in a Poisson process.
+#[test]
+fn a_delay_that_starts_anew_has_a_distribution() {
+    let watchdog = "scenario Watchdog {
+        place armed = 1;
+        transition feed { take armed; put armed; rate 1; }
+        transition bark { take armed; delay 1; }
+        measure too_soon: probability(eventually within(0..=0.99) not armed);
+        measure at_once: probability(eventually within(0..=1) not armed);
+        measure soon: probability(eventually within(0..=1.7) not armed);
+        measure later: probability(eventually within(0..=2.5) not armed);
+        measure quiet: accumulated(armed, time: 60);
+    }";
+    let gap = (-1f64).exp();
+    let right = [0.0, gap, 1.7 * gap, 2.5 * gap - (0.5 + 0.125) * gap * gap, 1f64.exp_m1()];
+    assert_enclosed(&figures(watchdog, Engine::Auto), &right, 1e-7);
 }
 
 /// The two share no more than the rule for when a delay starts anew.

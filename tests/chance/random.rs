@@ -29,10 +29,8 @@ fn figures(counts_steps: bool, cost: &str, profit: &str) -> Vec<String> {
         format!("accumulated({profit}, time: {later})"),
         format!("expected(safe, time: {soon})"),
     ];
-    if counts_steps {
-        figures.extend([cost, profit].map(|reward| format!("accumulated({reward}, discount: 0.75)")));
-        figures.push("probability(next goal)".into());
-    }
+    figures.extend([cost, profit].map(|reward| format!("accumulated({reward}, discount: 0.75)")));
+    figures.extend(counts_steps.then(|| "probability(next goal)".into()));
     figures
 }
 
@@ -169,4 +167,47 @@ pub fn delayed(random: &mut Rng) -> String {
         "1 + accumulated(if fires(ring) { 3 } else { 1 }, before: at(3))",
     ];
     scenario("", members, figures.into_iter().map(String::from))
+}
+
+/// A ring of states, watched by one clock that is compared with up to three constants. Firings of the ring reset it,
+/// stop it, or depend on it, and so does what happens when it reaches a constant.
+pub fn clocked(random: &mut Rng) -> String {
+    let mut members =
+        vec!["place at: 0..3 = [0]; place early = 1; place middle = 1; place late = 1;".to_owned()];
+    let restart = "reset early, middle, late; put early, middle, late;";
+    for state in 0..3 {
+        let (next, rate) = ((state + 1) % 3, pick(random, &["0.5", "1"]));
+        members.push(format!("transition step{state} {{ take at({state}); put at({next}); rate {rate}; }}"));
+        let clock =
+            [restart, restart, "reset early, middle, late;", "take early;", "read late;", "absent early;"];
+        let (timing, target) = match random.usize(..3) {
+            0 if state == 1 => ("weight 1", pick(random, &["0", "2"])),
+            _ => ("rate 0.5", pick(random, &["0", "1", "2"])),
+        };
+        members.push(format!(
+            "transition leap{state} {{ take at({state}); put at({target}); {} {timing}; }}",
+            pick(random, &clock)
+        ));
+    }
+    for (place, constants) in
+        [("early", ["0", "0.25"]), ("middle", ["0.25", "0.5"]), ("late", ["0.5", "0.75"])]
+    {
+        let more = match place {
+            "early" => pick(random, &["", "reset middle;"]),
+            _ => pick(random, &["", "", restart, "reset at; put at(2);", "reset late;"]),
+        };
+        members.push(format!(
+            "transition end_{place} {{ take {place}; {more} delay {}; }}",
+            pick(random, &constants)
+        ));
+    }
+    let cost = "count(at(1)) + count(late) + (if fires(end_middle) { 2 } else { 0 })";
+    let figures = [
+        "probability(eventually within(0..=1) (at(2) and not early))".into(),
+        "expected(count(at(0)) + 2 * count(late), time: 0.75)".into(),
+        format!("accumulated({cost}, time: 1)"),
+        format!("accumulated({cost}, discount: 0.5)"),
+        format!("accumulated({cost}, before: at(2) or at(1) and not early)"),
+    ];
+    scenario("", members, figures.into_iter())
 }

@@ -32,12 +32,28 @@ pub struct Model<'a> {
 
 type Vector = Vec<Number>;
 
-fn sum(numbers: impl Iterator<Item = Number>) -> Number {
+pub fn sum(numbers: impl Iterator<Item = Number>) -> Number {
     numbers.fold(Number::ZERO, |sum, number| &sum + &number)
 }
 
 fn ones(truths: &[bool]) -> Vector {
     truths.iter().map(|&truth| i64::from(truth).into()).collect()
+}
+
+/// That of a marking, at rest or with a firing.
+pub fn reward(graph: &Graph, reward: &Expr, marking: usize, firing: Option<&Firing>) -> Number {
+    let fired =
+        |atom: &Expr| Expr::truth(firing.is_some_and(|firing| firing.satisfies(graph.net, atom).unwrap()));
+    let plain = reward.rewrite(&mut |node| matches!(node.op(), Op::Fires(_)).then(|| fired(node)));
+    State::new(graph.net, &graph.markings[marking]).value(&plain).unwrap().number().clone()
+}
+
+/// Minus the logarithm of a factor between 1/2 and 1, to 30 digits.
+fn fading(factor: &Number) -> Number {
+    let (ratio, scale) =
+        ((&Number::ONE - factor).divide(&(&Number::ONE + factor)).unwrap(), Number::from(10).pow(30));
+    let series = sum((1..70).step_by(2).map(|odd| &ratio.pow(odd) * &Number::fraction(2, odd as i64)));
+    (&series * &scale).round().divide(&scale).unwrap()
 }
 
 impl Choice<'_> {
@@ -169,22 +185,13 @@ impl<'a> Model<'a> {
         self.values(condition).map(|value| value.is_true()).collect()
     }
 
-    fn reward(&self, reward: &Expr, state: usize, firing: Option<&Firing>) -> Number {
-        let net = self.graph.net;
-        let fired =
-            |atom: &Expr| Expr::truth(firing.is_some_and(|firing| firing.satisfies(net, atom).unwrap()));
-        let plain = reward.rewrite(&mut |node| matches!(node.op(), Op::Fires(_)).then(|| fired(node)));
-        State::new(net, &self.graph.markings[state]).value(&plain).unwrap().number().clone()
-    }
-
     /// For each choice of each state, what one step earns on average.
-    fn gains(&self, reward: &Expr) -> Vec<Vector> {
+    fn gains(&self, earned: &Expr) -> Vec<Vector> {
         let gain = |state: usize, choice: &Choice| {
-            let resting = self.reward(reward, state, None);
-            let added = choice
-                .edges
-                .iter()
-                .map(|(_, chance, firing)| chance * &(&self.reward(reward, state, *firing) - &resting));
+            let resting = reward(self.graph, earned, state, None);
+            let added = choice.edges.iter().map(|(_, chance, firing)| {
+                chance * &(&reward(self.graph, earned, state, *firing) - &resting)
+            });
             &sum(added) + &(&resting * &choice.stay)
         };
         self.choices
@@ -235,7 +242,7 @@ impl<'a> Model<'a> {
                 Right::Finite(self.ahead(aims, zeros, &gains, &all, number(), false).swap_remove(0))
             }
             Chance::Expected => {
-                let last = (0..count).map(|state| self.reward(formula.arg(0), state, None)).collect();
+                let last = (0..count).map(|state| reward(self.graph, formula.arg(0), state, None)).collect();
                 Right::Finite(self.ahead(aims, last, &nothing, &all, number(), false).swap_remove(0))
             }
             Chance::Before => {
@@ -243,18 +250,18 @@ impl<'a> Model<'a> {
                 self.best(aims, &gains, &|chain, gains| before(chain, gains, &goal).swap_remove(0))
             }
             Chance::Discounted => self.best(aims, &gains, &|chain, gains| {
-                let fade = |choice: &&Choice<'a>| Choice {
-                    edges: choice
-                        .edges
-                        .iter()
-                        .map(|(target, chance, _)| (*target, chance * number(), None))
-                        .collect(),
-                    stay: Number::ONE,
+                // In continuous time, it is the chance that the state is left before the discount ends the run.
+                let rate = if self.counts_steps { Number::ZERO } else { fading(number()) };
+                let lasts = |it: &Choice| Number::ONE.divide(&(&Number::ONE + &(&rate * &it.stay))).unwrap();
+                let fade = |choice: &&Choice<'a>| {
+                    let factor = if self.counts_steps { number().clone() } else { lasts(choice) };
+                    let edges =
+                        choice.edges.iter().map(|(target, chance, _)| (*target, chance * &factor, None));
+                    Choice { edges: edges.collect(), stay: Number::ONE }
                 };
-                Right::Finite(
-                    solve(&chain.iter().map(fade).collect_vec().iter().collect_vec(), &all, gains)
-                        .swap_remove(0),
-                )
+                let gains = gains.iter().zip(chain).map(|(gain, choice)| gain * &lasts(choice)).collect_vec();
+                let faded = chain.iter().map(fade).collect_vec();
+                Right::Finite(solve(&faded.iter().collect_vec(), &all, &gains).swap_remove(0))
             }),
             Chance::Total => self.best(aims, &gains, &|chain, gains| {
                 let idle = recurrent(chain)

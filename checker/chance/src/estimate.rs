@@ -31,10 +31,30 @@ const LONG_RUNS: u64 = 32;
 /// What one run is asked, with expressions as their positions among those watched.
 #[derive(Clone, Copy)]
 enum Trial {
-    Until { allowed: usize, goal: usize, from: Time, to: Time, fails: bool },
-    Earned { reward: usize, goal: Option<usize>, end: Time },
-    At { reward: usize, time: Time },
-    Steady { reward: usize },
+    Until {
+        allowed: usize,
+        goal: usize,
+        from: Time,
+        to: Time,
+        fails: bool,
+    },
+    Earned {
+        reward: usize,
+        goal: Option<usize>,
+        end: Time,
+    },
+    /// The run ends by chance, at this rate.
+    Fading {
+        reward: usize,
+        rate: f64,
+    },
+    At {
+        reward: usize,
+        time: Time,
+    },
+    Steady {
+        reward: usize,
+    },
 }
 
 pub(crate) struct Estimator<'a> {
@@ -112,6 +132,10 @@ impl<'a> Estimator<'a> {
                 Trial::At { reward: watched(reward), time: end(time.as_ref())? }
             }
             Quantity::Reward(Chance::Steady, reward, _) => Trial::Steady { reward: watched(reward) },
+            Quantity::Reward(_, reward, Some(factor)) => {
+                pnc_markov::vet(&(&Number::ONE - factor))?;
+                Trial::Fading { reward: watched(reward), rate: pnc_markov::fading(factor) }
+            }
             Quantity::Reward(..) | Quantity::Next(_) => return Err(not_simulated()),
         })
     }
@@ -148,6 +172,13 @@ impl<'a> Estimator<'a> {
         let control = self.control;
         let of_stream = move |run: &mut Run| match trial {
             Trial::Steady { reward } => (0..LONG_RUNS).map(|_| steady(run, reward, 32 * size, control)).sum(),
+            Trial::Fading { reward, rate } => {
+                let faded = |_| {
+                    let end = run.lifetime(rate);
+                    once(run, Trial::Earned { reward, goal: None, end }, control)
+                };
+                (0..size).map(faded).sum()
+            }
             _ => (0..size).map(|_| once(run, trial, control)).sum(),
         };
         std::thread::scope(|scope| {
@@ -166,7 +197,7 @@ impl<'a> Estimator<'a> {
 }
 
 fn not_simulated() -> Stop {
-    Stop::beyond("`next`, a discount, and figures in other states than the first are not simulated")
+    Stop::beyond("`next`, and figures in other states than the first are not simulated")
 }
 
 /// Wilson's interval for a probability, and else Student's for the means of the streams.
@@ -234,7 +265,7 @@ fn once(run: &mut Run, trial: Trial, control: &Control) -> Result<f64, Stop> {
                 }
             }
             Trial::At { reward, time } if until > time => return run.value(reward, None),
-            Trial::At { .. } | Trial::Steady { .. } => {}
+            Trial::At { .. } | Trial::Fading { .. } | Trial::Steady { .. } => {}
         }
         run.fire(next.expect("a deadlock ends every trial"), control)?;
     }

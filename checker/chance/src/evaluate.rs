@@ -4,8 +4,8 @@
 
 use itertools::Itertools;
 use pnc_core::{Control, Stop};
-use pnc_markov::{Column, Figure, Job, Objective, Precision, Reward, Set, Solution, set_of};
-use pnc_net::{Chance, Expr, Op};
+use pnc_markov::{Column, Figure, Job, Objective, Precision, Reward, Scope, Set, Solution, set_of};
+use pnc_net::{Chance, Expr, Number, Op};
 use rustc_hash::FxHashMap;
 
 use crate::explore::{Explored, Table};
@@ -13,8 +13,7 @@ use crate::{Answer, Finding, Form, Measured, Quantity};
 
 /// With the rounding to nine digits, a figure's relative error is below 1e-7.
 const GOOD_ENOUGH: f64 = 9e-8;
-pub(crate) const PRECISIONS: [Precision; 3] =
-    [Precision::Relative(5e-8), Precision::Relative(1e-11), Precision::Exact];
+const PRECISIONS: [Precision; 3] = [Precision::Relative(5e-8), Precision::Relative(1e-11), Precision::Exact];
 /// Exact arithmetic is not tried on a process with more edges.
 const MOST_EXACT: usize = 1 << 18;
 const UNDECIDED: Figure = Figure::Between(0.0, 1.0);
@@ -72,6 +71,11 @@ pub(crate) fn operate(op: &Op, operands: &[&Figure]) -> Figure {
     }
 }
 
+fn operate_on_each(op: &Op, operands: &[Vec<Figure>]) -> Vec<Figure> {
+    let at = |position: usize| operate(op, &operands.iter().map(|all| &all[position]).collect_vec());
+    (0..operands[0].len()).map(at).collect()
+}
+
 fn column((values, at): &Table) -> Column<'_> {
     Column { values: values.clone(), at }
 }
@@ -103,9 +107,7 @@ impl<'a> Evaluation<'a> {
 
     /// The first result that `attempt` is content with, or else the best reason.
     pub fn refined<T>(&mut self, mut attempt: impl FnMut(&mut Self) -> Result<T, Stop>) -> Result<T, Stop> {
-        // The stages of a delay are good to many digits, but not exact.
-        let is_inexact = self.explored.process.size() > MOST_EXACT || self.explored.reader.net.has_delays();
-        let levels = PRECISIONS.len() - usize::from(is_inexact);
+        let levels = PRECISIONS.len() - usize::from(self.explored.process.size() > MOST_EXACT);
         let mut reason = None;
         for level in 0..levels {
             // What does not converge does not do so for a finer aim either.
@@ -143,25 +145,46 @@ impl<'a> Evaluation<'a> {
             Form::Operation(op, parts) => {
                 let parts: Vec<_> =
                     parts.iter().map(|part| pnc_net::deep(|| self.values(part, everywhere))).try_collect()?;
-                (0..count)
-                    .map(|state| operate(op, &parts.iter().map(|part| &part[state]).collect_vec()))
-                    .collect()
+                operate_on_each(op, &parts)
             }
             Form::Invariant(condition) => {
                 vec![self.values(condition, true)?.iter().fold(Figure::ONE, |a, b| least(&a, b))]
             }
-            Form::Measured(measured) if everywhere => self.solve(measured, true)?.figures,
+            Form::Measured(measured) if everywhere => self.solve(measured, Scope::Everywhere)?.figures,
             Form::Measured(measured) => {
                 let key = (measured.written.clone(), self.level);
                 let figure = match self.known.get(&key) {
                     Some(figure) => figure.clone(),
-                    None => self.solve(measured, false)?.figures.swap_remove(0),
+                    None => self.solve(measured, Scope::Start)?.figures.swap_remove(0),
                 };
                 self.used.push((measured.written.clone(), figure.clone()));
                 self.known.insert(key, figure.clone());
                 vec![figure]
             }
         })
+    }
+
+    /// That of the initial state, with each of these times for the bounds of its outermost figures. They rise from 0.
+    pub fn course(&mut self, form: &Form, times: &[Number]) -> Result<Vec<Figure>, Stop> {
+        match form {
+            Form::Operation(op, parts) => {
+                let parts: Vec<_> =
+                    parts.iter().map(|part| pnc_net::deep(|| self.course(part, times))).try_collect()?;
+                Ok(operate_on_each(op, &parts))
+            }
+            Form::Measured(measured) if measured.horizon().is_some() => {
+                let first =
+                    self.solve(&measured.with_horizon(&times[0]), Scope::Start)?.figures.swap_remove(0);
+                let later = match times {
+                    [_, .., end] => {
+                        self.solve(&measured.with_horizon(end), Scope::Course(&times[1..]))?.figures
+                    }
+                    _ => Vec::new(),
+                };
+                Ok([first].into_iter().chain(later).collect())
+            }
+            _ => Ok(vec![self.values(form, false)?.swap_remove(0); times.len()]),
+        }
     }
 
     fn set(&mut self, condition: &Form) -> Result<Set, Stop> {
@@ -172,7 +195,7 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    pub fn solve(&mut self, measured: &Measured, everywhere: bool) -> Result<Solution, Stop> {
+    pub fn solve(&mut self, measured: &Measured, scope: Scope) -> Result<Solution, Stop> {
         let (explored, &Measured { aim, is_opposed, .. }) = (self.explored, measured);
         if let Some(why) = explored.unopposable.filter(|_| is_opposed) {
             return Err(Stop::beyond(format!(
@@ -180,7 +203,7 @@ impl<'a> Evaluation<'a> {
             )));
         }
         let (process, precision) = (&explored.process, PRECISIONS[self.level]);
-        let job = Job { process, aim, is_opposed, precision, everywhere, control: self.control };
+        let job = Job { process, aim, is_opposed, precision, scope, control: self.control };
         let earning = |reward: &Expr, objective: Objective| {
             let (states, edges) = explored.tables(reward)?;
             job.earning(&Reward { states: column(&states), edges: column(&edges) }, objective)

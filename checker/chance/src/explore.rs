@@ -19,8 +19,13 @@ use crate::split::Probes;
 const BATCH: usize = 64;
 /// Each combination of their ends is a choice.
 const MOST_INTERVALS: usize = 12;
-/// The kind of the edge by which a deadlock repeats. The two ends of each of the reader's kinds follow.
-pub(crate) const REPEAT: u32 = 0;
+/// The kind of an edge that is no firing, like that by which a deadlock repeats.
+pub(crate) const SILENT: u32 = 0;
+
+/// That of the lower end of one of the reader's kinds. The upper end follows.
+pub(crate) fn edge_kind(kind: u32) -> u32 {
+    2 * kind + 1
+}
 
 pub(crate) struct Explored {
     pub reader: Reader,
@@ -36,6 +41,20 @@ pub(crate) struct Explored {
 pub(crate) type Table = (Vec<Number>, Vec<u32>);
 
 impl Explored {
+    /// None if its delays leave it no process.
+    pub fn of(
+        net: &Arc<Net>,
+        probes: Probes,
+        lumping: Lumping,
+        control: &Control,
+    ) -> Result<Option<Explored>, Stop> {
+        match net.has_delays() {
+            true => crate::timetable::explored(net, probes, control),
+            false => Explored::new(net, probes, lumping, control).map(Some),
+        }
+    }
+
+    /// For a net without delays.
     pub fn new(
         net: &Arc<Net>,
         probes: Probes,
@@ -57,13 +76,12 @@ impl Explored {
                 return Err(Stop::beyond("the process has more than 2^31 edges"));
             }
         }
-        explored.finished(Vec::new(), control)
+        explored.finished(control)
     }
 
-    /// Some more weights are for edges that are no firings.
-    pub fn finished(mut self, silent: Vec<Number>, control: &Control) -> Result<Explored, Stop> {
+    pub fn finished(mut self, control: &Control) -> Result<Explored, Stop> {
         let ends = self.reader.kinds.iter().flat_map(|kind| kind.amounts.clone());
-        self.process.set_weights([Number::ONE].into_iter().chain(ends).chain(silent).collect());
+        self.process.set_weights([Number::ONE].into_iter().chain(ends).collect());
         let Some(trap) = self.process.timeless_trap(control)? else { return Ok(self) };
         let kinds = trap
             .into_iter()
@@ -101,7 +119,7 @@ impl Explored {
         successors.clone().for_each(|successor| self.states.store.prepare(StateStore::hash(successor)));
         let mut edges = Vec::with_capacity(self.reader.found.len());
         for (successor, kind) in successors.zip(&self.reader.found) {
-            edges.push((self.states.number(successor, control)?, 2 * kind + 1));
+            edges.push((self.states.number(successor, control)?, edge_kind(*kind)));
         }
         ends.windows(2).try_for_each(|own| self.add_state(&edges[own[0]..own[1]]))?;
         if is_outgrown { self.reader.widen(&state, &mut self.states, control) } else { Ok(()) }
@@ -114,7 +132,7 @@ impl Explored {
         let role = |edge: &(u32, u32)| roles[edge.1 as usize / 2];
         let mut is_uncertain = false;
         if edges.is_empty() {
-            process.add_choice(&[(process.states() as u32, REPEAT)]);
+            process.add_choice(&[(process.states() as u32, SILENT)]);
         } else if edges.iter().all(|edge| matches!(role(edge), Role::Rate | Role::Weight)) {
             process.add_choice(edges);
         } else {

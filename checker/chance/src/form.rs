@@ -97,19 +97,29 @@ impl Form {
         }
     }
 
-    /// Whether it depends on no more than where the runs from the initial state go, and how long they stay
-    /// there on average.
-    pub(crate) fn needs_only_means(&self) -> bool {
+    /// Whether it speaks of runs from the initial state alone, and not of their single steps.
+    pub(crate) fn is_of_the_start(&self) -> bool {
         match self {
             Form::Plain(_) => true,
-            Form::Operation(_, parts) => parts.iter().all(|part| pnc_net::deep(|| part.needs_only_means())),
+            Form::Operation(_, parts) => parts.iter().all(|part| pnc_net::deep(|| part.is_of_the_start())),
             Form::Invariant(_) => false,
             Form::Measured(measured) => matches!(
                 measured.quantity,
-                Quantity::Until { allowed: Form::Plain(_), goal: Form::Plain(_), window: None, .. }
+                Quantity::Until { allowed: Form::Plain(_), goal: Form::Plain(_), .. }
                     | Quantity::Before(_, Form::Plain(_))
-                    | Quantity::Reward(Chance::Steady | Chance::Total, ..)
+                    | Quantity::Reward(..)
             ),
+        }
+    }
+
+    /// The latest of those of its outermost figures.
+    pub(crate) fn horizon(&self) -> Option<&Number> {
+        match self {
+            Form::Operation(_, parts) => {
+                parts.iter().filter_map(|part| pnc_net::deep(|| part.horizon())).max()
+            }
+            Form::Measured(measured) => measured.horizon(),
+            Form::Plain(_) | Form::Invariant(_) => None,
         }
     }
 
@@ -153,6 +163,30 @@ impl Measured {
         };
         let (aim, is_opposed) = (aims.first().copied().unwrap_or(Aim::Highest), !aims.iter().all_equal());
         Ok(Measured { written: written.clone(), quantity, aim, is_opposed })
+    }
+
+    /// The time that a course varies: its bound, or the start of a window that starts after 0.
+    pub(crate) fn horizon(&self) -> Option<&Number> {
+        match &self.quantity {
+            Quantity::Until { window: Some(it), .. } => {
+                Some(if it.from.is_zero() { &it.to } else { &it.from })
+            }
+            Quantity::Reward(Chance::Within | Chance::Expected, _, time) => time.as_ref(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn with_horizon(&self, time: &Number) -> Measured {
+        let mut moved = self.clone();
+        match &mut moved.quantity {
+            Quantity::Until { window: Some(it), .. } if it.from.is_zero() => it.to = time.clone(),
+            Quantity::Until { window: Some(it), .. } => {
+                *it = Window { from: time.clone(), to: time + &(&it.to - &it.from) };
+            }
+            Quantity::Reward(Chance::Within | Chance::Expected, _, own) => *own = Some(time.clone()),
+            _ => {}
+        }
+        moved
     }
 }
 

@@ -1,6 +1,7 @@
 //! The measures of stochastic nets and decision nets. They are worked out on the process of the net's
 //! markings, or estimated from random runs where there is none.
 
+mod course;
 mod estimate;
 mod evaluate;
 mod explore;
@@ -8,8 +9,8 @@ mod form;
 mod reader;
 mod run;
 mod split;
-mod stages;
 mod strategy;
+mod timetable;
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use pnc_core::{Control, Stop};
 pub use pnc_markov::{Aim, Figure};
 use pnc_net::{Expr, Net, Reading};
 
+pub use crate::course::Course;
 pub use crate::estimate::CONFIDENCE;
 use crate::estimate::Estimator;
 use crate::evaluate::Evaluation;
@@ -76,35 +78,42 @@ pub fn decide(
         let form = Form::of(net, formula).and_then(|form| probes.watch(&form).map(|()| form));
         Some((number, form.inspect_err(|stop| report(number, unknown(stop))).ok()?))
     });
-    let is_solvable =
-        |form: &Form| method.lumping.is_some() && (!net.has_delays() || form.needs_only_means());
+    let is_solvable = |form: &Form| method.lumping.is_some() && (!net.has_delays() || form.is_of_the_start());
     let (solvable, mut simulated): (Vec<_>, Vec<_>) = forms.partition(|(_, form)| is_solvable(form));
-    let tell = |forms: &[(usize, Form)], find: &mut dyn FnMut(&Form, bool) -> Finding| {
-        forms
-            .iter()
-            .for_each(|(number, form)| report(*number, find(form, formulas[*number].ty().is_number())))
-    };
+    let is_number = |number: usize| formulas[number].ty().is_number();
     let has_choices = net.reading() == Reading::Decision;
-    let explored = match method.lumping.filter(|_| !solvable.is_empty()) {
-        None => Ok(None),
-        Some(_) if net.has_delays() => stages::staged(net, probes.clone(), control),
-        Some(lumping) => Explored::new(net, probes.clone(), lumping, control).map(Some),
-    };
-    match explored {
+    let lumping = method.lumping.filter(|_| !solvable.is_empty());
+    match lumping.map_or(Ok(None), |lumping| Explored::of(net, probes.clone(), lumping, control)) {
         Ok(Some(explored)) => {
             let mut evaluation = Evaluation::new(&explored, control);
-            tell(&solvable, &mut |form, is_number| evaluation.finding(form, is_number));
+            for (number, form) in solvable {
+                let finding = evaluation.finding(&form, is_number(number));
+                match net.has_delays() && is_number(number) && finding.answer.as_ref().is_err_and(is_too_hard)
+                {
+                    true => simulated.push((number, form)),
+                    false => report(number, finding),
+                }
+            }
         }
-        Err(stop) if has_choices || stop != Stop::Memory => tell(&solvable, &mut |_, _| unknown(&stop)),
+        Err(stop) if has_choices || stop != Stop::Memory => {
+            solvable.iter().for_each(|(number, _)| report(*number, unknown(&stop)));
+        }
         _ => simulated.extend(solvable),
     }
-    let estimator = match has_choices {
+    let mut estimator = match has_choices {
         _ if simulated.is_empty() => return,
         true => Err(Stop::beyond("a decision net cannot be simulated")),
         false => Estimator::new(net, &probes, method.seed, control),
     };
-    match estimator {
-        Ok(mut estimator) => tell(&simulated, &mut |form, is_number| estimator.finding(form, is_number)),
-        Err(stop) => tell(&simulated, &mut |_, _| unknown(&stop)),
+    for (number, form) in simulated {
+        report(
+            number,
+            estimator.as_mut().map_or_else(|stop| unknown(stop), |it| it.finding(&form, is_number(number))),
+        );
     }
+}
+
+/// Whether random runs may do better. Where an iteration does not settle, they would not either.
+fn is_too_hard(stop: &Stop) -> bool {
+    matches!(stop, Stop::Beyond(_) | Stop::Memory) && *stop != pnc_markov::no_convergence()
 }

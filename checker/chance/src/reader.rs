@@ -47,7 +47,7 @@ pub(crate) struct Reader {
     pub kinds: IndexSet<Kind, FxBuildHasher>,
     pub roles: Vec<Role>,
     /// For each step that has been met, its firing, and its kind if that is the same in every state.
-    pub steps: Vec<Option<(Firing, Option<u32>)>>,
+    steps: Vec<Option<(Firing, Option<u32>)>>,
     /// By step, number of firings and readings.
     varying: FxHashMap<SmallVec<[u64; 4]>, u32>,
     /// The kind of each successor since the last clearing.
@@ -205,6 +205,17 @@ impl Reader {
         each.try_collect().map_err(Stop::beyond)
     }
 
+    /// The kind of the same step with the number 1.
+    pub fn unweighted(&mut self, kind: usize) -> usize {
+        self.number(Kind { step: self.kinds[kind].step, amounts: [Number::ONE; 2] }, self.roles[kind])
+    }
+
+    fn number(&mut self, kind: Kind, role: Role) -> usize {
+        let (number, is_new) = self.kinds.insert_full(kind);
+        self.roles.extend(is_new.then_some(role));
+        number
+    }
+
     fn kind(&mut self, step: StepId, ways: u64, state: &[u64]) -> Result<u32, Stop> {
         if self.steps.get(step.index()).is_none_or(Option::is_none) {
             let (transition, binding) = self.model.step(step).expect("the model tells its steps");
@@ -244,8 +255,7 @@ impl Reader {
             Timing::Decision => Role::Decision,
             Timing::Delay { .. } | Timing::Drawn(..) | Timing::Free => Role::Delay,
         };
-        let (kind, is_new) = self.kinds.insert_full(Kind { step, amounts });
-        self.roles.extend(is_new.then_some(role));
+        let kind = self.number(Kind { step, amounts }, role);
         match &mut self.steps[step.index()] {
             _ if marking.is_some() => {}
             Some((_, fixed)) if key[1..] == [1] => *fixed = Some(kind as u32),

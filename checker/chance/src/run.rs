@@ -150,6 +150,17 @@ impl Run {
         Ok(value)
     }
 
+    /// The time of an event with this rate, or the end of the step in which it comes.
+    pub fn lifetime(&mut self, rate: f64) -> Time {
+        let time = exponential(&mut self.random) / rate;
+        let end = if self.counts_steps {
+            (time as Time).saturating_add(1).saturating_mul(UNIT)
+        } else {
+            (time * UNIT as f64) as Time
+        };
+        end.min(FOR_EVER - 1)
+    }
+
     /// Which firing is next, and when. None in a deadlock.
     pub fn draw(&mut self) -> Option<(usize, Time)> {
         let Run { reader: Reader { found, roles, .. }, offers, random, now, clocks, earlier_clocks, .. } =

@@ -5,7 +5,7 @@ use pnc_net::Number;
 
 use crate::effort::Budget;
 use crate::scalar::{Arithmetic, FLOOR};
-use crate::{Clock, Figure, Job, Precision, Set, Solution, complement};
+use crate::{Clock, Figure, Job, Precision, Scope, Set, Solution, complement};
 
 /// A stretch of time. The values at its end are those at the start of the next.
 pub(crate) struct Leg<'a> {
@@ -29,7 +29,9 @@ impl Job<'_> {
         };
         let (lost, barred) = (Number::from(i64::from(fails)), complement(allowed));
         if to < from {
-            return Ok(Solution { figures: vec![Figure::Exact(lost); goal.len()], strategy: None });
+            let count = if let Scope::Course(times) = self.scope { times.len() } else { goal.len() };
+            let strategy = Some(self.process.first_choices());
+            return Ok(Solution { figures: vec![Figure::Exact(lost); count], strategy });
         }
         let worth = [T::zero(), T::of(&Number::ONE)];
         let last = (0..goal.len()).map(|state| worth[usize::from(goal[state] != fails)].clone()).collect();
@@ -38,12 +40,13 @@ impl Job<'_> {
             legs.push(Leg { time: from.clone(), open: allowed.clone(), settled: Some((&barred, lost)) });
         }
         let mut solution = self.ahead::<T>(last, &[], &legs)?;
-        let (process, sure) = (self.process, Figure::Exact(i64::from(fails).into()));
+        let process = self.process;
         let hopeful = process.may_reach(goal, allowed, &process.all_choices(), &mut process.first_choices());
-        hopeful.zeroes().for_each(|state| solution.figures[state] = sure.clone());
-        if from.is_zero() {
-            goal.ones()
-                .for_each(|state| solution.figures[state] = if fails { Figure::ZERO } else { Figure::ONE });
+        for (position, figure) in solution.figures.iter_mut().enumerate() {
+            let state = if matches!(self.scope, Scope::Course(_)) { 0 } else { position % goal.len() };
+            if !hopeful[state] || goal[state] && from.is_zero() {
+                *figure = Figure::Exact(i64::from(goal[state] != fails).into());
+            }
         }
         Ok(solution)
     }
@@ -61,11 +64,15 @@ impl Job<'_> {
             return Err(Stop::beyond("a figure with a bound on continuous time has no exact value"));
         }
         let floats = |values: &[T]| values.iter().map(T::float).collect::<Vec<_>>();
-        let figures = self.uniformised(floats(&last), &floats(gains), legs)?;
+        let figures = match legs {
+            _ if !self.process.has_stretches() => self.uniformised(floats(&last), &floats(gains), legs)?,
+            [only] => self.in_intervals(floats(&last), &floats(gains), only)?,
+            _ => return Err(Stop::beyond("with a fixed delay, a window that starts after 0 is not solved")),
+        };
         Ok(Solution { figures, strategy: None })
     }
 
-    /// Counts steps, whatever the clock. The best choice depends on how many are left, so no strategy is given.
+    /// Counts steps, whatever the clock.
     pub(crate) fn stepping<T: Arithmetic>(
         &self,
         mut values: Vec<T>,
@@ -77,10 +84,13 @@ impl Job<'_> {
             Precision::Exact => Budget::exact(self.control),
             Precision::Relative(_) => Budget::of(u64::MAX, self.control),
         };
-        for Leg { time, open, settled } in legs {
+        let (is_stepwise, mut chosen) = (matches!(self.scope, Scope::Stepwise), process.first_choices());
+        let (mut kept, mut strategy) =
+            if is_stepwise { (values.clone(), chosen.clone()) } else { Default::default() };
+        for (number, Leg { time, open, settled }) in legs.iter().enumerate() {
             let count = time.floor().to_u64().filter(|&count| count <= 1 << 32);
             let count = count.ok_or_else(|| Stop::beyond("it looks more than 2^32 steps ahead"))?;
-            let mut next = values.clone();
+            let (mut next, times) = (values.clone(), self.course_of(number, legs));
             for step in 0..count {
                 for state in open.ones() {
                     let of_choice = |choice: usize| {
@@ -88,10 +98,12 @@ impl Job<'_> {
                         let (sum, all) = process.edges(choice).fold(start, |(sum, all), (target, kind)| {
                             (sum.plus(&weights[kind].times(&values[target])), all.plus(&weights[kind]))
                         });
-                        sum.over(&all)
+                        (sum.over(&all), choice)
                     };
-                    let better = |a: T, b: T| if self.aim_in(state).prefers(&b, &a) { b } else { a };
-                    next[state] =
+                    let better = |a: (T, usize), b: (T, usize)| {
+                        if self.aim_in(state).prefers(&b.0, &a.0) { b } else { a }
+                    };
+                    (next[state], chosen[state]) =
                         process.choices(state).map(of_choice).reduce(better).expect("a state has a choice");
                     budget.spend(4 * next[state].cost())?;
                 }
@@ -100,13 +112,37 @@ impl Job<'_> {
                     states.ones().for_each(|state| next[state] = T::of(value));
                 }
                 std::mem::swap(&mut values, &mut next);
+                if is_stepwise {
+                    kept.extend_from_slice(&values);
+                    strategy.extend_from_slice(&chosen);
+                    continue;
+                }
+                if times.get(kept.len()).is_some_and(|time| time.floor().to_u64() == Some(step + 1)) {
+                    kept.push(values[0].clone());
+                }
                 if values == next {
                     break;
                 }
             }
             steps += count as f64;
         }
+        match self.scope {
+            Scope::Start | Scope::Everywhere => kept = values,
+            Scope::Course(times) => kept.resize(times.len(), values.swap_remove(0)),
+            Scope::Stepwise => {}
+        }
         let figure = |value: T| value.figure((steps + 1.0) * process.noise(), 2.0 * steps * FLOOR);
-        Ok(Solution { figures: values.into_iter().map(figure).collect(), strategy: None })
+        Ok(Solution {
+            figures: kept.into_iter().map(figure).collect(),
+            strategy: is_stepwise.then_some(strategy),
+        })
+    }
+
+    /// The times in a leg at which the figure of state 0 is wanted.
+    pub(crate) fn course_of(&self, number: usize, legs: &[Leg]) -> &[Number] {
+        match self.scope {
+            Scope::Course(times) if number + 1 == legs.len() => times,
+            _ => &[],
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Sparse Markov chains and decision processes, solved with error bounds that hold.
+//! Sparse Markov chains, also with fixed delays, and decision processes, solved with error bounds that hold.
 //!
 //! The graph alone settles which values are 0, 1 or infinite. What is left has no negative coefficient,
 //! so that rounding errors are relative and can be counted. Every bound includes them.
@@ -9,19 +9,23 @@ mod eliminate;
 mod figure;
 mod graph;
 mod horizon;
+mod intervals;
 mod least;
 mod long_run;
 mod process;
 mod scalar;
 mod solve;
+mod stages;
 mod stopping;
+mod stretches;
 mod system;
 mod uniformise;
 
 pub use effort::no_convergence;
 pub use figure::Figure;
 pub use process::{Clock, Column, Process, Reward, vet};
-pub use solve::{Aim, Job, Objective, Precision, Solution};
+pub use solve::{Aim, Job, Objective, Precision, Scope, Solution};
+pub use stopping::fading;
 
 /// Of states, or of choices.
 pub type Set = fixedbitset::FixedBitSet;

@@ -8,6 +8,7 @@ use pnc_net::Number;
 
 use crate::Set;
 use crate::scalar::{Arithmetic, ROUNDING};
+use crate::stretches::Stretches;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Clock {
@@ -29,6 +30,7 @@ pub struct Process {
     pub(crate) instant: Set,
     /// The states in which not the controller chooses, but the unknown. All their choices have the same targets.
     pub(crate) uncertain: Set,
+    pub(crate) stretches: Stretches,
     most_edges: usize,
     sources: OnceLock<Sources>,
 }
@@ -80,7 +82,7 @@ impl Column<'_> {
 
 impl Process {
     pub fn new(clock: Clock) -> Process {
-        let (targets, kinds, weights, instant, uncertain, sources) = Default::default();
+        let (targets, kinds, weights, instant, uncertain, stretches, sources) = Default::default();
         Process {
             clock,
             first_choices: vec![0],
@@ -89,6 +91,7 @@ impl Process {
             weights,
             instant,
             uncertain,
+            stretches,
             most_edges: 0,
             sources,
         }

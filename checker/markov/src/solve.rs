@@ -5,7 +5,7 @@ use pnc_net::Number;
 
 use crate::horizon::Leg;
 use crate::scalar::Arithmetic;
-use crate::{Clock, Figure, Process, Reward, Set};
+use crate::{Figure, Process, Reward, Set};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Aim {
@@ -37,6 +37,20 @@ impl Precision {
     }
 }
 
+/// Which figures are wanted.
+#[derive(Clone, Copy)]
+pub enum Scope<'a> {
+    /// Only that of state 0 is meant, and no strategy.
+    Start,
+    /// One for each state. The process must have no stretches.
+    Everywhere,
+    /// The same, and with a bound on steps, that for each number of steps that is left, from 0 on.
+    Stepwise,
+    /// For a figure with a time bound, that of state 0 at each of these times. They rise from above 0 to the
+    /// bound, and are whole if they count steps. If its window starts after 0, they are those of that start, and the window keeps its length.
+    Course(&'a [Number]),
+}
+
 /// What becomes of a reward.
 #[derive(Clone, Copy)]
 pub enum Objective<'a> {
@@ -44,7 +58,7 @@ pub enum Objective<'a> {
     /// Infinite if the goal may never come.
     Before(&'a Set),
     Within(&'a Number),
-    /// With a factor strictly between 0 and 1 for each step.
+    /// With a factor strictly between 0 and 1 for each unit of time.
     Discounted(&'a Number),
     /// The reward of the state at this time.
     At(&'a Number),
@@ -60,14 +74,13 @@ pub struct Job<'a> {
     /// Whether the choices in the uncertain states are made with the opposite aim.
     pub is_opposed: bool,
     pub precision: Precision,
-    /// Without this only the figure of state 0 is meant, and no strategy.
-    pub everywhere: bool,
+    pub scope: Scope<'a>,
     pub control: &'a Control,
 }
 
 pub struct Solution {
     pub figures: Vec<Figure>,
-    /// For each state, a choice that attains its figure to within the bounds. None if the best one depends on time.
+    /// For each figure, a choice that attains it to within the bounds. With a time bound, only `Stepwise` gives them.
     pub strategy: Option<Vec<usize>>,
 }
 
@@ -93,6 +106,10 @@ impl Job<'_> {
         if let Precision::Relative(error) = self.precision { error } else { 0.0 }
     }
 
+    pub(crate) fn is_everywhere(&self) -> bool {
+        matches!(self.scope, Scope::Everywhere | Scope::Stepwise)
+    }
+
     #[inline]
     pub(crate) fn aim_in(&self, state: usize) -> Aim {
         if self.is_opposed && self.process.uncertain[state] { self.aim.opposite() } else { self.aim }
@@ -107,6 +124,10 @@ impl Job<'_> {
         fails: bool,
     ) -> Result<Solution, Stop> {
         let solution = match window {
+            None if self.process.has_stretches() => {
+                let (job, staged) = self.staged()?;
+                job.reaching(&staged.set(allowed), &staged.set(goal), None, fails)
+            }
             None => in_arithmetic!(self, until(allowed, goal, fails)),
             Some((from, to)) => {
                 [from, &(to - from)].into_iter().try_for_each(crate::vet)?;
@@ -116,7 +137,7 @@ impl Job<'_> {
         Ok(solution?.map(|figure| figure.at_most(1.0)))
     }
 
-    /// The probability that the next step leads to the goal.
+    /// The probability that the next step leads to the goal. The process must have no stretches.
     pub fn next(&self, goal: &Set) -> Result<Solution, Stop> {
         Ok(in_arithmetic!(self, one_step(goal))?.map(|figure| figure.at_most(1.0)))
     }
@@ -169,8 +190,16 @@ impl Job<'_> {
         };
         let least =
             if matches!(objective, Objective::At(_)) { of_states.clone() } else { of_states + of_edges };
-        let offset = Figure::Exact(&least * &steps);
-        Ok(self.earning(&raised, objective)?.map(|figure| figure.plus(&offset)))
+        let mut solution = self.earning(&raised, objective)?;
+        for (position, figure) in solution.figures.iter_mut().enumerate() {
+            let steps = match (objective, self.scope) {
+                (Objective::Within(_), Scope::Course(times)) => times[position].floor(),
+                (Objective::Within(_), Scope::Stepwise) => (position / self.process.states()).into(),
+                _ => steps.clone(),
+            };
+            *figure = figure.plus(&Figure::Exact(&least * &steps));
+        }
+        Ok(solution)
     }
 
     fn earning_as<T: Arithmetic>(&self, reward: &Reward, objective: Objective) -> Result<Solution, Stop> {
@@ -178,16 +207,19 @@ impl Job<'_> {
         if let Objective::Within(number) | Objective::At(number) | Objective::Discounted(number) = objective {
             crate::vet(number)?;
         }
+        if let Objective::Discounted(factor) = objective {
+            crate::vet(&(&Number::ONE - factor))?;
+        }
+        if process.has_stretches() && !matches!(objective, Objective::Within(_) | Objective::At(_)) {
+            return self.earning_in_stages(reward, objective);
+        }
         let solution = match objective {
             Objective::Total => return self.total(&gains()),
             Objective::Before(goal) => return self.before(&gains(), goal, process.first_choices()),
             Objective::Within(time) => {
                 return self.ahead(vec![T::zero(); process.states()], &gains(), &[self.whole_leg(time)]);
             }
-            Objective::Discounted(factor) if process.clock == Clock::Steps => {
-                return crate::vet(&(&Number::ONE - factor)).and_then(|()| self.discounted(&gains(), factor));
-            }
-            Objective::Discounted(_) => return Err(Stop::beyond("a discount needs a net without rates")),
+            Objective::Discounted(factor) => return self.discounted(&gains(), factor),
             Objective::At(time) => self.ahead::<T>(
                 (0..process.states()).map(reward.states.reader()).collect(),
                 &[],

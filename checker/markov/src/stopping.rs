@@ -6,7 +6,7 @@ use pnc_net::Number;
 use crate::graph::{Ends, Strategy};
 use crate::scalar::Arithmetic;
 use crate::system::System;
-use crate::{Aim, Figure, Job, Set, Solution, complement, set_of};
+use crate::{Aim, Clock, Figure, Job, Precision, Set, Solution, complement, set_of};
 
 /// What the graph leaves to arithmetic.
 pub(crate) struct Stopping<'a, T> {
@@ -34,7 +34,7 @@ impl<T: Arithmetic> Stopping<'_, T> {
         mut strategy: Strategy,
     ) -> Result<Solution, Stop> {
         let process = job.process;
-        if self.open.is_clear() || !job.everywhere && !self.open[0] {
+        if self.open.is_clear() || !job.is_everywhere() && !self.open[0] {
             return Ok(Solution { figures, strategy: Some(strategy) });
         }
         job.control.ensure_room(16 * process.size() as u64 + 96 * process.states() as u64)?;
@@ -203,8 +203,20 @@ impl Job<'_> {
         self.stopping(open, &ends, gains).solve(self, self.figures(&endless, Figure::INFINITE), strategy)
     }
 
-    /// Each step counts for less by a factor, as if the run went on with that probability.
+    /// Each unit of time counts for less by a factor, as if the run went on with that probability.
     pub(crate) fn discounted<T: Arithmetic>(&self, gains: &[T], factor: &Number) -> Result<Solution, Stop> {
+        match (self.process.clock, self.precision) {
+            (Clock::Steps, _) => {
+                let inverse = Number::ONE.divide(factor).expect("a discount is positive");
+                self.leaking(&scaled(gains, &T::of(&inverse)), T::of(&(&inverse - &Number::ONE)))
+            }
+            (_, Precision::Exact) => Err(Stop::beyond("a discount in continuous time has no exact value")),
+            _ => self.leaking(&gains.iter().map(T::float).collect::<Vec<_>>(), fading(factor)),
+        }
+    }
+
+    /// What a run earns if it may also end, with this weight for each unit of time.
+    pub(crate) fn leaking<T: Arithmetic>(&self, gains: &[T], leak: T) -> Result<Solution, Stop> {
         let (process, states, none) = (self.process, self.process.all_states(), Ends::default());
         let (earning, mut strategy) =
             (set_of(gains.len(), |it| !gains[it].is_zero()), process.first_choices());
@@ -217,11 +229,20 @@ impl Job<'_> {
             process.having(&complement(&open), &process.staying(&idle, &complement(&open)), &mut strategy);
             open
         };
-        let inverse = Number::ONE.divide(factor).expect("a discount is positive");
-        let scaled = |items: &[T], by: T| items.iter().map(|item| item.times(&by)).collect::<Vec<_>>();
-        let gains = scaled(gains, T::of(&inverse));
-        let leaks = scaled(&process.durations(), T::of(&(&inverse - &Number::ONE)));
-        let stopping = Stopping { leaks: &leaks, ..self.stopping(open, &none, &gains) };
+        let leaks = scaled(&process.durations(), &leak);
+        let stopping = Stopping { leaks: &leaks, ..self.stopping(open, &none, gains) };
         stopping.solve(self, vec![Figure::ZERO; process.states()], strategy)
+    }
+}
+
+fn scaled<T: Arithmetic>(items: &[T], by: &T) -> Vec<T> {
+    items.iter().map(|item| item.times(by)).collect()
+}
+
+/// The rate at which a weight must fade to shrink by a discount's factor in a unit of time, to a few roundings.
+pub fn fading(factor: &Number) -> f64 {
+    match factor.to_f64() {
+        small @ ..0.5 => -small.ln(),
+        _ => -(factor - &Number::ONE).to_f64().ln_1p(),
     }
 }

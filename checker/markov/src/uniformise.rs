@@ -14,24 +14,24 @@ use crate::{Figure, Job, Set, set_of};
 
 /// The common rate is so much above the highest, so that the chance of staying is computed with at most
 /// eleven times the relative error of a sum of rates.
-const HEADROOM: f64 = 1.1;
-const FEWEST_STEPS: f64 = 1e-3;
+pub(crate) const HEADROOM: f64 = 1.1;
+pub(crate) const FEWEST_STEPS: f64 = 1e-3;
 const MOST_STEPS: f64 = 1e8;
 /// One thread takes at least so many states.
 const PIECE: usize = 1 << 15;
 
 /// The probabilities of all numbers of steps but those that are together less likely than `FLOOR`.
-struct Poisson {
-    first: usize,
-    chances: Vec<f64>,
+pub(crate) struct Poisson {
+    pub first: usize,
+    pub chances: Vec<f64>,
     /// For each of them, the sum over the later ones of the chance times one more than the number.
-    tails: Vec<f64>,
+    pub tails: Vec<f64>,
 }
 
 impl Poisson {
     /// Outwards from the mode, as in Fox and Glynn, "Computing Poisson Probabilities" (1988). Beyond either
     /// end the chances fall by a factor of at least `1 + 1 / MOST_STEPS` each.
-    fn new(mean: f64) -> Poisson {
+    pub fn new(mean: f64) -> Poisson {
         let (mode, matters) = (mean as usize, |chance: &f64| *chance > 1e-280);
         let scaled = |chance: &mut f64, factor: f64| {
             Some(*chance * factor).filter(matters).inspect(|it| *chance = *it)
@@ -49,22 +49,37 @@ impl Poisson {
         Poisson { first, chances, tails }
     }
 
-    fn drift(&self) -> f64 {
+    pub fn drift(&self) -> f64 {
         8.0 * (self.chances.len() + 1) as f64 * ROUNDING
+    }
+
+    /// The mean of a value that is known after the first numbers of steps, and what is left out, as in `tails`.
+    fn mean_of(&self, values: &[f64]) -> (f64, f64) {
+        let known = values.get(self.first..).unwrap_or_default();
+        let rest =
+            known.len().min(self.tails.len()).checked_sub(1).map_or(f64::INFINITY, |at| self.tails[at]);
+        (self.chances.iter().zip(known).map(|(chance, value)| chance * value).sum(), rest)
     }
 }
 
-/// The open states that take no time, in an order in which each one's value follows from earlier ones.
-struct Instants {
-    states: Vec<usize>,
-    /// Its targets are states.
-    system: System<f64>,
-    /// The relative error of going through them all.
+/// A value of state 0, with the relative and the absolute error that a leg has added.
+struct Rounded {
+    value: f64,
     drift: f64,
+    absolute: f64,
+}
+
+/// The open states that take no time, in an order in which each one's value follows from earlier ones.
+pub(crate) struct Instants {
+    pub states: Vec<usize>,
+    /// Its targets are states.
+    pub system: System<f64>,
+    /// The relative error of going through them all.
+    pub drift: f64,
 }
 
 impl Instants {
-    fn resolve(&self, values: &mut [f64]) {
+    pub fn resolve(&self, values: &mut [f64]) {
         for (row, &state) in self.states.iter().enumerate() {
             values[state] = self.system.numerator(row, values) / self.system.denominator(row);
         }
@@ -95,9 +110,17 @@ impl Job<'_> {
             positive.extend(moving.ones().filter(|&state| gains.get(state).is_some_and(|&gain| gain > 0.0)));
             positive = process.may_reach(&positive, moving, &process.all_choices(), unused);
             let watched = set_of(values.len(), |state| {
-                positive[state] && (state == 0 || self.everywhere || number + 1 < legs.len())
+                positive[state] && (state == 0 || self.is_everywhere() || number + 1 < legs.len())
             });
-            let errors = self.leg(&mut values, gains, (time.to_f64(), open), &watched)?;
+            let times = self.course_of(number, legs);
+            let (errors, course) = self.leg(&mut values, gains, (time.to_f64(), open), (&watched, times))?;
+            if !times.is_empty() {
+                let figure = |it: Rounded| match positive[0] {
+                    true => Figure::around(it.value, drift + it.drift, 2.0 * (absolute + it.absolute)),
+                    false => Figure::ZERO,
+                };
+                return Ok(course.into_iter().map(figure).collect());
+            }
             (drift, absolute) = (drift + errors.0, absolute + errors.1);
         }
         let figure = |(state, value)| {
@@ -106,14 +129,15 @@ impl Job<'_> {
         Ok(values.into_iter().enumerate().map(figure).collect())
     }
 
-    /// Goes on until what is left is small beside each watched value. Gives the relative and the absolute error.
+    /// Goes on until what is left is small beside each watched value. Gives the relative and the absolute error,
+    /// and the course over some times: the steps are the same for each, and only their chances differ.
     fn leg(
         &self,
         result: &mut Vec<f64>,
         gains: &[f64],
         (time, open): (f64, &Set),
-        watched: &Set,
-    ) -> Result<(f64, f64), Stop> {
+        (watched, times): (&Set, &[Number]),
+    ) -> Result<((f64, f64), Vec<Rounded>), Stop> {
         let (process, weights, instants) =
             (self.process, self.process.weights_as::<f64>(), self.instants(open, gains)?);
         let waits = set_of(open.len(), |state| open[state] && !process.instant[state]);
@@ -121,13 +145,14 @@ impl Job<'_> {
         let mean = (time * HEADROOM * waits.ones().map(leaving).fold(0.0, f64::max)).max(FEWEST_STEPS);
         instants.resolve(result);
         if time == 0.0 {
-            return Ok((instants.drift, FLOOR));
+            return Ok(((instants.drift, FLOOR), Vec::new()));
         } else if mean > MOST_STEPS {
             return Err(Stop::beyond(
                 "its time bound is more than 10^8 times the shortest mean stay in a state",
             ));
         }
-        let (poisson, pace) = (Poisson::new(mean), time / mean);
+        let (poisson, pace, mut trail) = (Poisson::new(mean), time / mean, Vec::new());
+        self.control.ensure_room(if times.is_empty() { 0 } else { 16 * mean as u64 })?;
         let stays =
             (0..open.len()).map(|it| if waits[it] { 1.0 - pace * leaving(it) } else { 1.0 }).collect_vec();
         let step = |values: &[f64], first: usize, next: &mut [f64]| {
@@ -142,14 +167,30 @@ impl Job<'_> {
         let (mut highest, mut budget) = (0.0, Budget::of(u64::MAX, self.control));
         for steps in 0usize.. {
             highest = if steps < 2 { values.iter().copied().fold(highest, f64::max) } else { highest };
+            trail.extend(times.first().map(|_| values[0]));
             if let Some(at) = steps.checked_sub(poisson.first) {
                 result.iter_mut().zip(&values).for_each(|(sum, value)| *sum += poisson.chances[at] * value);
                 let rest = highest * poisson.tails[at];
                 let is_small = |state: usize| rest <= result[state] * self.error() / 32.0;
                 if at + 1 == poisson.chances.len() || steps > 0 && watched.ones().all(is_small) {
                     let rounds = (steps + 1) as f64;
-                    let drift = rounds * (3.0 * process.noise() + instants.drift) + poisson.drift();
-                    return Ok((drift, rest + rounds * FLOOR * highest.max(1.0)));
+                    let drift = rounds * (3.0 * process.noise() + instants.drift);
+                    let underflow = rounds * FLOOR * highest.max(1.0);
+                    let at_time = |time: &Number| {
+                        let own = Poisson::new(time.to_f64() / pace);
+                        let (value, rest) = own.mean_of(&trail);
+                        // The last term is for the rounding of its mean.
+                        let drift = drift + own.drift() + 4.0 * (rounds + mean) * ROUNDING;
+                        self.control.poll().map(|()| Rounded {
+                            value,
+                            drift,
+                            absolute: highest * rest + underflow,
+                        })
+                    };
+                    return Ok((
+                        (drift + poisson.drift(), rest + underflow),
+                        times.iter().map(at_time).try_collect()?,
+                    ));
                 }
             }
             budget.spend(process.size() as u64)?;
@@ -171,7 +212,7 @@ impl Job<'_> {
     }
 
     /// Cycles among them are eliminated in exact arithmetic, so that they add no error to each step.
-    fn instants(&self, open: &Set, gains: &[f64]) -> Result<Instants, Stop> {
+    pub(crate) fn instants(&self, open: &Set, gains: &[f64]) -> Result<Instants, Stop> {
         let (process, fleeting) = (self.process, open & &self.process.instant);
         let mut instants = Instants { states: Vec::new(), system: System::new(0.0), drift: 0.0 };
         if fleeting.is_clear() {

@@ -14,7 +14,7 @@ use crate::support::oracle::Graph;
 
 /// Every delay and time bound is a multiple of one over this.
 const GRAIN: i64 = 4;
-const FINEST: i64 = 8;
+const FINEST: i64 = 10;
 
 /// A marking, and the ticks left for each transition with a delay that is enabled.
 type Moment = (usize, BTreeMap<usize, i64>);

@@ -233,6 +233,10 @@ impl<'a> Model<'a> {
                 allowed.iter().zip(&goal).map(|(a, b)| *a && !b).collect_vec(),
             );
             let later = self.ahead(aims, ones(&goal), &nothing, &open, &(&window.to - &window.from), false);
+            // Going back over no time would lose a goal that is left at once.
+            if window.from.is_zero() {
+                return told(later[0].clone());
+            }
             return told(self.ahead(aims, later, &nothing, &allowed, &window.from, true).swap_remove(0));
         }
         let (gains, number) = (self.gains(formula.arg(0)), || formula.arg(1).value().unwrap().number());

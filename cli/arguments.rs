@@ -57,6 +57,8 @@ pub enum Command {
     Import(crate::exchange::Import),
     /// Answer an examination of the Model Checking Contest
     Mcc(Mcc),
+    /// Do the work of `pnc verify --cluster`, for those who know the secret
+    Worker(crate::cluster::Worker),
     /// Start a project with a first model
     New {
         /// The folder to put it in, which is made if need be
@@ -161,7 +163,7 @@ pub struct Verify {
     #[arg(long, value_enum, default_value_t)]
     pub traces: Traces,
     /// Verify again whenever one of the model's files changes, until Ctrl-C
-    #[arg(long)]
+    #[arg(long, conflicts_with = "checkpoint")]
     pub watch: bool,
     /// Also verify on grids that are so many times as fine, and note the results that change
     #[arg(long, value_name = "N,...", num_args = 0..=1, require_equals = true, value_delimiter = ',', default_missing_value = "2,4", value_parser = clap::value_parser!(u32).range(2..=1000))]
@@ -176,6 +178,8 @@ pub struct Verify {
     pub output: Output,
     #[command(flatten)]
     pub search: Search,
+    #[command(flatten)]
+    pub long_run: crate::cluster::LongRun,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -222,6 +226,8 @@ pub struct States {
     pub output: Output,
     #[command(flatten)]
     pub search: Search,
+    #[command(flatten)]
+    pub long_run: crate::cluster::LongRun,
 }
 
 #[derive(Args)]
@@ -304,14 +310,14 @@ pub fn define(text: &str) -> Result<(String, String), String> {
     Ok((name.trim().into(), value.trim().into()))
 }
 
-fn duration(text: &str) -> Result<Duration, String> {
+pub fn duration(text: &str) -> Result<Duration, String> {
     match text.parse::<f64>() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|problem| problem.to_string()),
         Err(_) => humantime::parse_duration(text).map_err(|problem| problem.to_string()),
     }
 }
 
-fn size(text: &str) -> Result<u64, String> {
+pub fn size(text: &str) -> Result<u64, String> {
     if text.parse::<f64>().is_ok() {
         return Err("say the unit, as in 500MB or 4GiB".into());
     }

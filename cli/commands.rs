@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use pnc_driver::report::Report;
+use pnc_driver::report::{Problem, Report};
 use pnc_driver::{Campaign, Comparison, Database, Job, Limits, Loaded, Options, Purpose, Request, Resources};
 
 use crate::arguments::{Command, Format, Mcc, Output, Races, Refines, Traces};
@@ -33,9 +33,12 @@ pub fn run(command: Command) -> io::Result<u8> {
             if let Err(problem) = output::Destination::open(verify.output.output.as_deref(), &kept) {
                 return views::refuse(problem);
             }
-            let extras = match verify.baseline.as_deref().map(pnc_reports::read_baseline).transpose() {
-                Ok(baseline) => Extras { baseline, save_traces: verify.save_traces, random: None },
-                Err(problem) => return views::refuse(problem),
+            let baseline = verify.baseline.as_deref().map(pnc_reports::read_baseline).transpose();
+            let extras = match (baseline, verify.long_run.arrangement()) {
+                (Ok(baseline), Ok(arrangement)) => {
+                    Extras { baseline, save_traces: verify.save_traces, random: None, arrangement }
+                }
+                (Err(problem), _) | (_, Err(problem)) => return views::refuse(problem),
             };
             let options = Options { traces, shortest: verify.shortest, ..verify.search.options() };
             report_with(
@@ -50,14 +53,15 @@ pub fn run(command: Command) -> io::Result<u8> {
         Command::States(states) => {
             let job = if states.classes { Job::CountClasses } else { Job::CountStates };
             let (job, limits) = (Some((job, states.search.options())), states.search.limits());
+            let extras = match states.long_run.arrangement() {
+                Ok(arrangement) => Extras { arrangement, ..Extras::default() },
+                Err(problem) => return views::refuse(problem),
+            };
             let verifier = (!states.classes).then_some(states.search.engine);
-            report(
-                Request { verifier, ..states.inputs.request(true) },
-                job,
-                limits,
-                &states.output,
-                move |report| results::counts(report, states.classes),
-            )
+            let request = Request { verifier, ..states.inputs.request(true) };
+            report_with(request, job, limits, &states.output, extras, move |report| {
+                results::counts(report, states.classes)
+            })
         }
         Command::Check(check) => {
             report(check.inputs.request(false), None, Limits::default(), &check.output, |_| String::new())
@@ -91,6 +95,7 @@ pub fn run(command: Command) -> io::Result<u8> {
         Command::Build(build) => crate::exchange::build(build),
         Command::Import(import) => crate::exchange::import(import),
         Command::Mcc(mcc) => contest(mcc),
+        Command::Worker(worker) => crate::cluster::work(worker),
         Command::New { folder } => crate::starter::run(&folder),
         Command::Doc(doc) => crate::reference::run(doc),
         Command::Fmt(format) => crate::format::run(format),
@@ -122,6 +127,7 @@ pub struct Extras {
     pub save_traces: Option<PathBuf>,
     /// They take the place of a job.
     pub random: Option<pnc_play::Runs>,
+    pub arrangement: Option<pnc_cluster::Arrangement>,
 }
 
 pub fn report(
@@ -139,7 +145,7 @@ pub fn report_with(
     job: Option<(Job, Options)>,
     limits: Limits,
     to: &Output,
-    Extras { baseline, save_traces, random }: Extras,
+    Extras { baseline, save_traces, random, arrangement }: Extras,
     as_text: impl Fn(&Report) -> String,
 ) -> io::Result<u8> {
     let has_verdicts =
@@ -173,6 +179,15 @@ pub fn report_with(
         campaign.record(loaded);
         match (job, random) {
             _ if target.spares(&db.files_read()).is_err() => {}
+            (Some(job), _)
+                if let Some(arrangement) = arrangement.as_ref().filter(|_| !loaded.has_errors()) =>
+            {
+                if let Err(problem) = pnc_cluster::run(arrangement, campaign, (&db, loaded), job) {
+                    output::complain(&problem);
+                    let diagnostics = vec![Problem::of(&loaded.sources, &pnc_driver::usage_error(problem))];
+                    *campaign.report() = Report { diagnostics, ..Report::default() };
+                }
+            }
             (Some((job, options)), _) => campaign.run(&db, loaded, job, options),
             (_, Some(runs)) => views::simulate::at_random(campaign, &db, loaded, runs),
             _ => {}

@@ -1,6 +1,7 @@
 //! The `pnc` command: arguments in, text out. Whatever the editor would need too is in the driver.
 
 mod arguments;
+mod cluster;
 mod commands;
 mod diagnostics;
 mod exchange;

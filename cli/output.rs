@@ -26,6 +26,10 @@ pub fn complain(message: &str) {
     let _ = writeln!(anstream::stderr(), "{} {message}", styled(BAD, "error:"));
 }
 
+pub fn warn(message: &str) {
+    let _ = writeln!(anstream::stderr(), "{} {}", styled(DOUBTFUL, "warning:"), printable(message));
+}
+
 #[derive(Clone)]
 pub enum Destination {
     Standard,

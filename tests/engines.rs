@@ -6,7 +6,7 @@ use itertools::Itertools;
 use pnc_core::{Halt, Model, Reading};
 use pnc_explicit::{Packed, PackedOptions, Tiering};
 use pnc_net::{Expr, Marking, Net, Op, Property, State, Value};
-use pnc_portfolio::{Engine, Options, Query, Verdict};
+use pnc_portfolio::{Engine, Options, Outcome, Query, Verdict};
 
 use crate::support::oracle::Graph;
 use crate::support::random_net::{Features, Generator};
@@ -28,12 +28,20 @@ pub fn temporal_model(random: &mut fastrand::Rng) -> String {
 /// Compares verdicts, and with `shortest` also the lengths of traces. An engine that is not
 /// `complete` may say that it does not know.
 pub fn agrees(text: &str, options: Options, threads: usize, complete: bool) -> Result<Tried, String> {
+    agrees_by(text, options.shortest, complete, |net, queries| decide(net, queries, options, threads))
+}
+
+pub fn agrees_by(
+    text: &str,
+    shortest: bool,
+    complete: bool,
+    decide: impl Fn(&Arc<Net>, &[Query]) -> Vec<Outcome>,
+) -> Result<Tried, String> {
     let mut net = Net::clone(&*compile(text)?);
     net.properties.push(Property::in_range());
     let Some(graph) = Graph::of(&net, MOST_STATES) else { return Ok(Tried::Skipped) };
     let (queries, mut answered) = (queries(&net), false);
-    for (number, (query, outcome)) in
-        queries.iter().zip(decide(&Arc::new(net.clone()), &queries, options, threads)).enumerate()
+    for (number, (query, outcome)) in queries.iter().zip(decide(&Arc::new(net.clone()), &queries)).enumerate()
     {
         let (name, right) = match query {
             Query::Classes => continue,
@@ -56,7 +64,7 @@ pub fn agrees(text: &str, options: Options, threads: usize, complete: bool) -> R
         if let Some((trace, condition)) = outcome
             .evidence
             .and_then(|it| it.trace.zip(it.condition))
-            .filter(|(trace, _)| options.shortest && !trace.steps.is_empty())
+            .filter(|(trace, _)| shortest && !trace.steps.is_empty())
         {
             let nearest = graph
                 .values(&condition)

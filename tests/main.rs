@@ -4,6 +4,7 @@ mod automata;
 mod cells;
 mod chance;
 mod cli;
+mod cluster;
 mod components;
 mod crowds;
 mod diagrams;

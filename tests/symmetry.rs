@@ -16,7 +16,7 @@ use crate::support::random_net::{Features, Generator};
 use crate::support::seeds::{Tried, for_seeds};
 use crate::support::{compile, decide, queries};
 
-fn coloured_model(random: &mut fastrand::Rng, is_temporal: bool) -> String {
+pub fn coloured_model(random: &mut fastrand::Rng, is_temporal: bool) -> String {
     let naming = [0.0, 0.0, 0.03, 0.1][random.usize(..4)];
     let features = Features { colours: true, naming, ..Features::any(random) };
     let properties =
@@ -44,11 +44,15 @@ fn abridging() -> Options {
     Options { few_twins: Some(0), ..symmetric() }
 }
 
-/// Symmetric nets have many firings for their states, and the oracle's time goes by those.
 fn is_right(text: &str, options: Options) -> Result<Tried, String> {
+    if_feasible(text, || agrees(text, options, 2, true))
+}
+
+/// Symmetric nets have many firings for their states, and the oracle's time goes by those.
+pub fn if_feasible(text: &str, compare: impl FnOnce() -> Result<Tried, String>) -> Result<Tried, String> {
     let net = compile(text)?;
     match Graph::of(&net, 400).filter(|graph| graph.edges.iter().map(Vec::len).sum::<usize>() <= 1500) {
-        Some(_) => match agrees(text, options, 2, true) {
+        Some(_) => match compare() {
             Err(complaint)
                 if ["automaton is too large", "64 different conditions"]
                     .iter()

@@ -13,9 +13,9 @@ use crate::modules::{Finding, TIME_FOR_TRACES};
 use crate::report::{self, NetSize, Problem, Report};
 use crate::tell::Teller;
 use crate::vacuity::Doubts;
-use crate::{Loaded, properties, races};
+use crate::{Engines, Loaded, properties, races};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Job {
     Verify,
     CountStates,
@@ -27,7 +27,7 @@ pub enum Job {
 }
 
 impl Job {
-    fn counts(self) -> &'static [Query] {
+    pub(crate) fn counts(self) -> &'static [Query] {
         match self {
             Job::Verify | Job::Inspect(_) | Job::Races => &[],
             Job::CountStates => &[Query::Count],
@@ -49,7 +49,7 @@ pub struct Campaign {
 type Pending = (usize, Option<Vec<usize>>);
 
 const CUT_SHORT: &str = "so the other verdicts cover only the runs up to it";
-const NOT_STARTED: &str = "the run ended before it was decided";
+pub(crate) const NOT_STARTED: &str = "the run ended before it was decided";
 
 impl Campaign {
     pub fn new(resources: Arc<Resources>) -> Campaign {
@@ -101,10 +101,19 @@ impl Campaign {
         };
     }
 
+    /// Until a variation has its results, it has a reason.
+    pub fn await_all(&self) {
+        self.report().runs.iter_mut().for_each(|run| run.reason = Some(NOT_STARTED.into()));
+    }
+
+    pub fn count_finished(&self, variations: usize) {
+        self.finished.store(variations, Relaxed);
+    }
+
     /// Under a time limit each variation first gets its share, and those that need more get what the
     /// others left. One that ran out of memory beside others runs again alone.
     pub fn run(&self, db: &Database, loaded: &Loaded, job: Job, options: Options) {
-        self.report().runs.iter_mut().for_each(|run| run.reason = Some(NOT_STARTED.into()));
+        self.await_all();
         if let Some(pair) = &loaded.pair {
             let run = report::Run {
                 file: loaded.request.files[0].display().to_string(),
@@ -134,7 +143,7 @@ impl Campaign {
                             loaded,
                             (*subject, queries.as_deref()),
                             job,
-                            options,
+                            (options, &pnc_portfolio::decide),
                             &share.map_or(control.clone(), |share| control.for_at_most(share)),
                         );
                         let retried: Vec<_> =
@@ -167,17 +176,21 @@ impl Campaign {
 
     /// Notes the passes that mean nothing. It may search a little more, so the verdicts had best be out.
     pub fn add_notes(&self, options: Options) {
-        let all = std::mem::take(&mut *self.doubts.lock().expect("a lane does not panic"));
-        for (subject, doubts) in all {
-            let results = self.report().runs[subject].results.clone();
-            doubts.pursue(&results, options, &Control::new(&self.resources, self.resources.threads()));
-            doubts.note(&mut self.report().runs[subject]);
-        }
+        self.pursue_doubts(options, &Control::new(&self.resources, self.resources.threads()));
         crate::resample::note_differences(&mut self.report());
     }
 
+    pub(crate) fn pursue_doubts(&self, options: Options, control: &Control) {
+        let all = std::mem::take(&mut *self.doubts.lock().expect("a lane does not panic"));
+        for (subject, doubts) in all {
+            let results = self.report().runs[subject].results.clone();
+            doubts.pursue(&results, options, control);
+            doubts.note(&mut self.report().runs[subject]);
+        }
+    }
+
     /// Lists the results before the work on them starts, since it may be abandoned at any moment.
-    fn begin(&self, subject: usize, undecided: Vec<report::Outcome>) {
+    pub(crate) fn begin(&self, subject: usize, undecided: Vec<report::Outcome>) {
         let run = &mut self.report().runs[subject];
         (run.results, run.reason) = (undecided, None);
     }
@@ -213,13 +226,13 @@ impl Campaign {
     }
 
     /// Gives the queries that ran out of time or memory.
-    fn decide(
+    pub(crate) fn decide(
         &self,
         db: &Database,
         loaded: &Loaded,
         (subject, only): (usize, Option<&[usize]>),
         job: Job,
-        options: Options,
+        (options, engines): (Options, &Engines),
         control: &Control,
     ) -> Vec<(usize, Stop)> {
         let (own, is_outline) = (&loaded.subjects[subject], self.report().runs[subject].summarised);
@@ -296,7 +309,7 @@ impl Campaign {
         queries.extend(doubts.queries());
         let tell = |number: usize, told| self.report().runs[subject].results[number] = told;
         let cut_short = Mutex::new(Vec::new());
-        pnc_portfolio::decide(&net, &queries, options, control, &|position, outcome| {
+        engines(&net, &queries, options, control, &|position, outcome| {
             if let Some(doubt) = position.checked_sub(first_doubt) {
                 return doubts.hear(doubt, &outcome);
             } else if let Some(proviso) = position.checked_sub(numbers.len()) {
@@ -322,7 +335,7 @@ impl Campaign {
     }
 }
 
-fn note_faults(results: &mut [report::Outcome]) {
+pub(crate) fn note_faults(results: &mut [report::Outcome]) {
     let others = results.len() > 1;
     let failed = |result: &&mut report::Outcome| {
         result.verdict == Some(report::Verdict::Fails)

@@ -10,6 +10,7 @@ use pnc_net::{Name, Net, Value};
 use pnc_portfolio::Engine;
 use pnc_source::{Code, Diagnostic, Sources, Span};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::modules::Modules;
 use crate::refines::{Comparison, Pair};
@@ -19,7 +20,7 @@ use crate::report::{NetSize, Run};
 const KEPT_NODES: usize = 2_000_000;
 const MAX_DIAGNOSTICS: usize = 1000;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Request {
     /// PNS and PNML files, and after a PNML file, the contest's formula files for it.
     pub files: Vec<PathBuf>,
@@ -34,7 +35,10 @@ pub struct Request {
     /// Whether it is an error if there is nothing to run.
     pub needs_scenario: bool,
     /// How many variations are compiled side by side. By default, one for each core.
+    #[serde(skip)]
     pub threads: Option<usize>,
+    /// Only scenarios are sent to workers.
+    #[serde(skip)]
     pub purpose: Purpose,
     /// If only verdicts or counts are wanted, the engine for them. A scenario may then be checked without its flat net.
     pub verifier: Option<Engine>,

@@ -71,6 +71,21 @@ pub struct Run {
     pub structure: Option<Structure>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub simulation: Option<Simulation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sharing: Option<Sharing>,
+}
+
+/// What it took to partition the states.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sharing {
+    pub workers: usize,
+    /// Those that were stored, and how many of them came from a checkpoint.
+    pub states: u64,
+    pub resumed_states: u64,
+    /// From worker to worker.
+    pub bytes_sent: u64,
+    /// The most that each worker of a cluster was seen to use.
+    pub memory_bytes: Vec<u64>,
 }
 
 /// The random runs that were played.

@@ -212,6 +212,11 @@ impl Control {
         Control { usage: Control::new(&self.resources, self.threads).usage, seat: None, ..self.clone() }
     }
 
+    /// For one of the threads of a team, which does not wait for turns.
+    pub fn for_one_thread(&self) -> Control {
+        Control { threads: 1, ..self.for_another_engine() }
+    }
+
     pub fn stop_all_engines(&self) {
         self.turns.stopped.store(true, Relaxed);
     }

@@ -40,13 +40,24 @@ impl Numbered {
     }
 
     pub fn insert(&mut self, state: &[u64], control: &Control) -> Result<Inserted, Stop> {
+        self.insert_hashed::<0>(state, StateStore::hash(state), control)
+    }
+
+    /// `WORDS` is the length of a state, or 0.
+    #[inline(always)]
+    pub fn insert_hashed<const WORDS: usize>(
+        &mut self,
+        state: &[u64],
+        hash: u64,
+        control: &Control,
+    ) -> Result<Inserted, Stop> {
         while self.count == self.room {
             match self.store.reserve(1 << 12) {
                 Some(more) => self.room = more.end,
                 None => self.store.grow(std::slice::from_ref(&(0..self.count)), control)?,
             }
         }
-        let inserted = self.store.insert::<0>(state, StateStore::hash(state), self.count);
+        let inserted = self.store.insert::<WORDS>(state, hash, self.count);
         self.count += StateId::from(matches!(inserted, Inserted::New(_)));
         Ok(inserted)
     }

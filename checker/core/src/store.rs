@@ -116,6 +116,16 @@ impl StateStore {
         prefetch(&self.table.halves()[self.home(hash)]);
     }
 
+    /// Once its slot has come, does the same for the stored state that it is likely to be compared with.
+    #[inline(always)]
+    pub fn prepare_match(&self, hash: u64) {
+        let (slots, (mask, tag), home) = (self.table.halves(), self.mask_and_tag(hash), self.home(hash));
+        let near = [2, 1, 0].map(|ahead| slots[(home + ahead) & mask as usize].load(Relaxed));
+        let entry =
+            near.into_iter().fold(0, |found, slot| if slot & !mask == tag { slot & mask } else { found });
+        prefetch(&self.arena.words()[entry.saturating_sub(1) as usize * self.words]);
+    }
+
     #[inline(always)]
     fn home(&self, hash: u64) -> usize {
         (hash >> (64 - self.bits)) as usize

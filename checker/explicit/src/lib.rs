@@ -20,6 +20,7 @@ mod worker;
 pub use packed::{Packed, PackedOptions};
 pub use packing::{Bits, Packing};
 pub use pnc_machine::Tiering;
+pub use recent::Recent;
 pub use sampler::{Noise, Sampler};
-pub use search::{Searched, explore, search};
+pub use search::{Aim, Searched, explore, search};
 pub use usage::colours;

@@ -71,6 +71,14 @@ pub struct Packed {
     usage: Vec<Usage>,
     times_outgrown: Vec<u32>,
     widenings: u32,
+    /// Its layouts do not depend on how busy the machine is.
+    is_steady: bool,
+}
+
+impl AsMut<Packed> for Packed {
+    fn as_mut(&mut self) -> &mut Packed {
+        self
+    }
 }
 
 impl Packed {
@@ -119,11 +127,42 @@ impl Packed {
         observe(&mut usage, net, &net.initial_marking());
         let layout = Layout::for_usage(net, &usage, &common.constant)?;
         let compiled = Compiled::new(Arc::new(common), layout, true, control)?;
-        Ok(Packed { compiled, times_outgrown: vec![0; usage.len()], usage, widenings: 0 })
+        Ok(Packed {
+            compiled,
+            times_outgrown: vec![0; usage.len()],
+            usage,
+            widenings: 0,
+            is_steady: is_split,
+        })
     }
 
     pub fn packing(&self) -> Packing {
         Packing(self.compiled.clone())
+    }
+
+    /// From now on, equal widenings give equal layouts.
+    pub fn make_steady(&mut self) {
+        self.is_steady = true;
+    }
+
+    /// A few of the stored states, from which a widening learns as much as from all.
+    pub fn extremes(&self, stored: &StoredStates) -> Vec<Vec<u64>> {
+        let shelves =
+            self.compiled.layout.changing().map(|(place, shelf)| (shelf, self.usage[place.index()].clone()));
+        let mut coloured = shelves.filter(|(_, usage)| usage.is_coloured()).collect_vec();
+        let (mut extremes, mut tokens) = (Vec::new(), Vec::new());
+        stored(&mut |state| {
+            let mut is_extreme = false;
+            for (shelf, usage) in &mut coloured {
+                let before = usage.extent();
+                tokens.clear();
+                shelf.tokens(state, |colour, count| tokens.push((colour, count)));
+                usage.observe(&mut tokens);
+                is_extreme |= usage.extent() > before;
+            }
+            extremes.extend(is_extreme.then(|| state.to_vec()));
+        });
+        extremes
     }
 
     /// Makes the next widening find room for these colours and counts too.
@@ -168,8 +207,7 @@ impl Packed {
             }
             state.copy_from_slice(next);
             work += expander.successors().len() + self.usage.len();
-            // A seed must give the same runs however busy the machine is.
-            let is_late = !common.is_split && began.elapsed() > MAX_SCOUTING * (1 + steps as u32 / 1024);
+            let is_late = !self.is_steady && began.elapsed() > MAX_SCOUTING * (1 + steps as u32 / 1024);
             if work > steps * 1000 || is_late {
                 break;
             } else if step % 64 == 0 {

@@ -19,6 +19,11 @@ pub struct Bits {
 pub struct Packing(pub(crate) Arc<Compiled>);
 
 impl Packing {
+    /// The same text only for the same layout.
+    pub fn outline(&self) -> String {
+        format!("{:?}", self.0.layout.shelves)
+    }
+
     /// Whether the place is part of a state. One that never changes is not.
     pub fn holds(&self, place: PlaceId) -> bool {
         !self.0.layout.shelf(place).constant

@@ -8,7 +8,7 @@ use pnc_core::StateStore;
 /// It should fit the second-level cache with room to spare.
 const MOST_BYTES: usize = 512 << 10;
 
-pub(crate) struct Recent {
+pub struct Recent {
     words: usize,
     bits: u32,
     states: Vec<u64>,
@@ -16,13 +16,13 @@ pub(crate) struct Recent {
 }
 
 impl Recent {
-    pub fn new(store: &StateStore) -> Recent {
-        let entries = (MOST_BYTES.min(store.bytes() as usize) / (8 * store.words())).max(2);
-        // Every entry must hold a stored state, and the first one is.
+    /// Every entry must hold a stored state, so all start with this one.
+    pub fn knowing(stored: &[u64], most_bytes: usize) -> Recent {
+        let entries = (MOST_BYTES.min(most_bytes) / (8 * stored.len())).max(2);
         Recent {
-            words: store.words(),
+            words: stored.len(),
             bits: entries.ilog2(),
-            states: store.state(0).repeat(1 << entries.ilog2()),
+            states: stored.repeat(1 << entries.ilog2()),
             fresh: Vec::new(),
         }
     }

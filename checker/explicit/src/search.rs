@@ -28,7 +28,7 @@ const LEAST_STATE_BYTES: u64 = 12;
 const NO_STATE: StateId = StateId::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Aim {
+pub enum Aim {
     Reach,
     Highest,
     Lowest,
@@ -47,9 +47,9 @@ impl Aim {
 
 /// The open goals that a search can answer. A model for it has one probe for each, in this order.
 pub struct Searched {
-    probed: Vec<(GoalId, Aim, Expr)>,
-    count: Option<GoalId>,
-    classes: Option<GoalId>,
+    pub probed: Vec<(GoalId, Aim, Expr)>,
+    pub count: Option<GoalId>,
+    pub classes: Option<GoalId>,
     /// Whether the model has all the states of the net.
     is_unreduced: bool,
 }

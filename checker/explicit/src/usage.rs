@@ -51,6 +51,11 @@ impl Usage {
         }
     }
 
+    /// It rises whenever an observation changes anything.
+    pub fn extent(&self) -> u64 {
+        self.most + self.sharing.iter().sum::<u64>()
+    }
+
     /// With room to spare, for scouting ahead.
     pub fn generous(&self) -> Usage {
         let most = (self.most.max(1) * 16).min(pnc_net::MAX_TOKENS);

@@ -38,7 +38,7 @@ impl<'s, 'a, 'b> Worker<'s, 'a, 'b> {
             search,
             expander: search.model.expander(),
             spare,
-            recent: Recent::new(&search.store),
+            recent: Recent::knowing(&search.store.state(0), search.store.bytes() as usize),
             probes: Vec::new(),
             seen: Vec::new(),
         }

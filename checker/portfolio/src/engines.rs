@@ -13,7 +13,7 @@ use crate::symmetric::LazySymmetries;
 use crate::unfolded::Unfolded;
 use crate::{Options, coloured, counters, diving, skeleton, structural, symbolic, symmetric};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Engine {
     #[default]
     Auto,
@@ -93,13 +93,7 @@ fn head_start(board: &Board) -> Duration {
     Duration::from_millis(if board.wants_witnesses { 200 } else { 2 })
 }
 
-pub(crate) fn run(
-    net: &Arc<Net>,
-    symmetries: &LazySymmetries,
-    board: &Board,
-    options: Options,
-    control: &Control,
-) -> Result<(), Stop> {
+pub(crate) fn rule_out_faults(net: &Net, board: &Board, control: &Control) {
     let is_about_faults =
         |question: &Question| matches!(question, Question::Reach(condition) if *condition.op() == Op::Faulty);
     if let Some((goal, _)) =
@@ -107,6 +101,16 @@ pub(crate) fn run(
     {
         Task { board, control: control.clone(), engine: "types" }.settle(goal, Finding::Truth(false), None);
     }
+}
+
+pub(crate) fn run(
+    net: &Arc<Net>,
+    symmetries: &LazySymmetries,
+    board: &Board,
+    options: Options,
+    control: &Control,
+) -> Result<(), Stop> {
+    rule_out_faults(net, board, control);
     let uses = |engine| [Engine::Auto, engine].contains(&options.engine);
     let asks = |of_runs: bool| {
         board.open_goals().any(|(goal, question)| {
@@ -123,10 +127,12 @@ pub(crate) fn run(
     let patience = &|| lanes.patience();
     std::thread::scope(|scope| {
         let classes = if symmetric::has_crowd(net) { CROWDS } else { for_data(CLASSES, net) };
-        lanes.start(scope, classes, move |task| {
-            news_of(Engine::Symmetric, symmetric::run(net, symmetries, task, options.engine))
-        });
-        if uses(Engine::Explicit) && asks(false) {
+        if !options.is_beside_team || symmetric::has_crowd(net) {
+            lanes.start(scope, classes, move |task| {
+                news_of(Engine::Symmetric, symmetric::run(net, symmetries, task, options.engine))
+            });
+        }
+        if uses(Engine::Explicit) && asks(false) && !options.is_beside_team {
             lanes.start(scope, for_data(STATES, net), |task| {
                 match symmetric::takes_all(net, symmetries, task, options.engine) {
                     true => Ok(()),
@@ -134,6 +140,7 @@ pub(crate) fn run(
                 }
             });
         }
+        // A team would first store all states, and this may find a run long before.
         if uses(Engine::Explicit) && asks(true) {
             lanes.start(scope, for_data(RUNS, net), |task| Runs::open_on(task).search(net, task));
         }

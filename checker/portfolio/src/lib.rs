@@ -13,6 +13,7 @@ mod engines;
 mod judge;
 mod lanes;
 mod outcome;
+mod partitioned;
 mod runs;
 mod skeleton;
 mod slices;
@@ -28,9 +29,11 @@ use itertools::{Either, Itertools};
 use pnc_core::{Board, Control, Stop};
 use pnc_net::{Expr, Net, Reading};
 use pnc_symmetry::Symmetries;
+use serde::{Deserialize, Serialize};
 
 pub use engines::Engine;
 pub use outcome::{Evidence, Figures, Outcome, Verdict};
+pub use partitioned::{decide_in_team, suits_a_team};
 pub use pnc_chance::Figure;
 pub use pnc_core::STACK_BYTES;
 
@@ -50,7 +53,7 @@ pub enum Query {
     Aside(Expr),
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Options {
     pub engine: Engine,
     pub traces: bool,
@@ -58,6 +61,8 @@ pub struct Options {
     pub seed: u64,
     /// Above how many interchangeable values states are abridged, if not the usual number.
     pub few_twins: Option<usize>,
+    /// A team searches the states, so only the other engines run.
+    pub is_beside_team: bool,
 }
 
 /// Tells `report` of each query's outcome once, as soon as it is known. An aside may never be.
@@ -84,8 +89,17 @@ pub fn decide(
         .time_left()
         .filter(|_| !of_chance.is_empty())
         .map(|left| control.for_at_most(left / 2));
-    on_a_board(net, &plain, for_plain, share.as_ref().unwrap_or(control), &|position, it| {
-        report(others[position], it)
+    let (own, report_plain) =
+        (share.as_ref().unwrap_or(control), |position: usize, it| report(others[position], it));
+    on_a_board(net, &plain, for_plain, own, &report_plain, |symmetries, board| match reading {
+        Reading::Stochastic if net.has_delays() => Err(Stop::beyond(
+            "in a stochastic net with delays, only figures are worked out; check a scenario that reads it `as untimed`",
+        )),
+        // Whatever is enabled has a chance, and the priorities and guards say what is.
+        Reading::Untimed | Reading::Stochastic | Reading::Decision => {
+            engines::run(net, symmetries, board, for_plain, own)
+        }
+        Reading::Timed => pnc_timed::decide(net, board, own),
     });
     chance::decide(net, &of_chance, options, control, report);
 }
@@ -96,6 +110,7 @@ fn on_a_board(
     options: Options,
     control: &Control,
     report: &(dyn Fn(usize, Outcome) + Sync),
+    answer: impl FnOnce(&LazySymmetries, &Board) -> Result<(), Stop>,
 ) {
     let symmetries = LazySymmetries::new(Box::new(|| Symmetries::of(net, options.few_twins)));
     let (agenda, questions) = Agenda::new(net, &symmetries, queries, options, report);
@@ -103,15 +118,5 @@ fn on_a_board(
     (board.wants_witnesses, board.wants_shortest, board.seed) =
         (options.traces, options.shortest, options.seed);
     agenda.start(&board);
-    let stop = match net.reading() {
-        Reading::Stochastic if net.has_delays() => Some(Stop::beyond(
-            "in a stochastic net with delays, only figures are worked out; check a scenario that reads it `as untimed`",
-        )),
-        // Whatever is enabled has a chance, and the priorities and guards say what is.
-        Reading::Untimed | Reading::Stochastic | Reading::Decision => {
-            engines::run(net, &symmetries, &board, options, control).err()
-        }
-        Reading::Timed => pnc_timed::decide(net, &board, control).err(),
-    };
-    agenda.close(&board, stop, control);
+    agenda.close(&board, answer(&symmetries, &board).err(), control);
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use itertools::Itertools;
-use pnc_core::{Answer, Finding, GoalId, Question, Stop, Task};
+use pnc_core::{Answer, Board, Control, Finding, GoalId, Limits, Question, Resources, Stop, Task};
 use pnc_explicit::Searched;
 use pnc_net::{Expr, Net, Op, Type};
 use pnc_symmetry::{FEW_TWINS, PartialReduction, PartialSymmetries, Reduction, Refuter, Symmetries};
@@ -49,27 +49,43 @@ pub(crate) fn takes_all(net: &Net, symmetries: &LazySymmetries, task: &Task, eng
     of_states.all(|(number, (_, question))| number < MOST_SEARCHES && is_vast(symmetries.reduction(question)))
 }
 
+fn is_forced(question: &Question, engine: Engine) -> bool {
+    engine == Engine::Symmetric || *question == Question::Classes
+}
+
+fn worth_trying(symmetries: &LazySymmetries, board: &Board, engine: Engine) -> Option<Symmetries> {
+    let any_forced = board.open_goals().any(|(_, question)| is_forced(question, engine));
+    if !any_forced && engine != Engine::Auto {
+        return None;
+    }
+    let required = board.open_goals().filter(|(goal, _)| board.is_required(*goal));
+    Some(symmetries.with_arrays(required.map(|(_, question)| question)))
+        .filter(|it| any_forced || !it.is_trivial())
+}
+
+/// The reductions that [`run`] would search to their end, with their goals. No limit can change them.
+pub(crate) fn complete_searches(
+    symmetries: &LazySymmetries,
+    board: &Board,
+    engine: Engine,
+) -> Vec<(Option<Reduction>, Vec<GoalId>)> {
+    let unlimited = Resources::new(Limits { memory: Some(u64::MAX), ..Limits::default() });
+    let task = Task { board, control: Control::new(&unlimited, 1), engine: "" };
+    let planned = worth_trying(symmetries, board, engine)
+        .and_then(|it| plan(&it, &task, board.open_goals(), engine).ok());
+    let complete = planned.into_iter().flatten().filter(|search| search.refuter.is_none());
+    complete.map(|search| (Some(search.reduction), search.goals)).collect()
+}
+
 /// Answers the questions for which symmetry pays, or with [`Engine::Symmetric`] all that it can. Only
 /// this counts classes, so it does that whatever the engine.
 pub(crate) fn run(net: &Net, symmetries: &LazySymmetries, task: &Task, engine: Engine) -> Result<(), Stop> {
-    let is_forced = |question: &Question| engine == Engine::Symmetric || *question == Question::Classes;
-    let any_forced = task.board.open_goals().any(|(_, question)| is_forced(question));
-    if !any_forced && engine != Engine::Auto {
-        return Ok(());
-    }
-    let required = task.board.open_goals().filter(|(goal, _)| task.board.is_required(*goal));
-    let symmetries = symmetries.with_arrays(required.map(|(_, question)| question));
-    if !any_forced && symmetries.is_trivial() {
-        return Ok(());
-    }
-    let chosen = |question: &Question, reduction: &Reduction| {
-        is_forced(question) || engine == Engine::Auto && reduction.pays()
-    };
+    let Some(symmetries) = worth_trying(symmetries, task.board, engine) else { return Ok(()) };
     let (images, mut refusal) = (images(&symmetries, task)?, None);
     // An image whose answer must come with a trace of its own gets a search in the second round.
     for are_images in [false, true] {
         let goals = task.board.open_goals().filter(|(goal, _)| images.contains_key(goal) == are_images);
-        let searches = plan(&symmetries, task, goals, chosen)?;
+        let searches = plan(&symmetries, task, goals, engine)?;
         let is_needed = |search: &Search| search.goals.iter().any(|&goal| task.board.is_required(goal));
         SLICES.share(searches, task, is_needed, |search, slice| {
             let result = search.run(net, slice);
@@ -149,8 +165,11 @@ fn plan<'q>(
     symmetries: &Symmetries,
     task: &Task,
     goals: impl Iterator<Item = (GoalId, &'q Question)>,
-    chosen: impl Fn(&Question, &Reduction) -> bool,
+    engine: Engine,
 ) -> Result<Vec<Search>, Stop> {
+    let chosen = |question: &Question, reduction: &Reduction| {
+        is_forced(question, engine) || engine == Engine::Auto && reduction.pays()
+    };
     let (mut searches, mut others) = (Vec::<Search>::new(), Vec::new());
     let required_first = goals.sorted_by_key(|(goal, _)| !task.board.is_required(*goal));
     for (goal, question) in required_first {

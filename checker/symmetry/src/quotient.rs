@@ -248,6 +248,12 @@ fn columns(net: &Net, group: &Group, relations: &[Relation]) -> Option<Vec<Colum
     relations.iter().map(column).collect()
 }
 
+impl AsMut<Packed> for Quotient {
+    fn as_mut(&mut self) -> &mut Packed {
+        &mut self.packed
+    }
+}
+
 impl Model for Quotient {
     fn net(&self) -> &Arc<Net> {
         self.folding.as_ref().map_or(&self.whole, |folding| &folding.outer)

@@ -10,6 +10,7 @@ use pnc_syntax::{Item, Outline};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use salsa::{Durability, Setter};
 
+use crate::Bundle;
 use crate::units::Declaration;
 
 pub const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -59,6 +60,8 @@ pub enum UnitKey {
 #[salsa::db]
 pub trait Db: salsa::Database {
     fn file(&self, path: &Path) -> File;
+    /// Whether the files have come from another machine, so that this one's must not be looked at.
+    fn is_sealed(&self) -> bool;
     fn cut(&self, file: File) -> Cut;
     fn whole(&self, file: File) -> Unit;
     fn unit_of(&self, span: Span) -> Option<Unit>;
@@ -80,6 +83,7 @@ struct Registry {
 pub struct Database {
     storage: salsa::Storage<Self>,
     registry: Arc<Mutex<Registry>>,
+    bundle: Option<Arc<Bundle>>,
 }
 
 #[salsa::db]
@@ -88,13 +92,17 @@ impl salsa::Database for Database {}
 #[salsa::db]
 impl Db for Database {
     fn file(&self, path: &Path) -> File {
-        let (resolved, mut registry) = (identity(path), self.registry());
-        let file = *registry
-            .files
-            .entry(resolved)
-            .or_insert_with_key(|path| File::builder(path.clone(), read(path)).durability(ON_DISK).new(self));
+        let resolved = self.bundle.as_ref().map_or_else(|| identity(path), |bundle| bundle.resolve(path));
+        let mut registry = self.registry();
+        let file = *registry.files.entry(resolved).or_insert_with_key(|path| {
+            File::builder(path.clone(), self.read(path)).durability(ON_DISK).new(self)
+        });
         registry.asked.entry(path.into()).or_insert(file);
         file
+    }
+
+    fn is_sealed(&self) -> bool {
+        self.bundle.is_some()
     }
 
     fn cut(&self, file: File) -> Cut {
@@ -120,7 +128,20 @@ impl Db for Database {
 impl Database {
     /// A database that tells `observer` which queries run.
     pub fn observed(observer: impl Fn(salsa::Event) + Send + Sync + 'static) -> Database {
-        Database { storage: salsa::Storage::new(Some(Box::new(observer))), registry: Arc::default() }
+        Database { storage: salsa::Storage::new(Some(Box::new(observer))), ..Database::default() }
+    }
+
+    /// A database that has these files and the standard library, and reads no other.
+    pub fn sealed(bundle: Bundle) -> Database {
+        Database { bundle: Some(bundle.into()), ..Database::default() }
+    }
+
+    fn read(&self, path: &Path) -> Result<Arc<str>, String> {
+        self.bundle.as_ref().map_or_else(|| read(path), |bundle| bundle.read(path))
+    }
+
+    pub(crate) fn working_folder(&self) -> PathBuf {
+        self.bundle.as_ref().map_or_else(|| identity(Path::new(".")), |bundle| bundle.working_folder.clone())
     }
 
     fn registry(&self) -> MutexGuard<'_, Registry> {
@@ -186,7 +207,7 @@ impl Database {
 
     /// The same, for a file that is known already.
     pub fn set_contents(&mut self, file: File, text: Option<&str>) {
-        let contents = text.map_or_else(|| read(file.path(self)), |text| Ok(text.into()));
+        let contents = text.map_or_else(|| self.read(file.path(self)), |text| Ok(text.into()));
         if *file.contents(self) != contents {
             let durability = if text.is_some() { Durability::LOW } else { ON_DISK };
             drop(file.set_contents(self).with_durability(durability).to(contents));
@@ -223,13 +244,15 @@ impl Database {
     pub fn sources(&self) -> Sources {
         let units: Vec<Unit> = self.registry().units.values().copied().collect();
         let (here, mut files, mut sources) =
-            (identity(Path::new(".")), FxHashMap::default(), Sources::default());
+            (self.working_folder(), FxHashMap::default(), Sources::default());
         for unit in units {
             let file = unit.file(self);
             if let (Some(offset), Ok(text)) = (crate::units::offset(self, unit), file.contents(self)) {
-                let path = file.path(self);
                 let source = files.entry(file).or_insert_with(|| {
-                    SourceFile::new(path.strip_prefix(&here).unwrap_or(path), text.clone())
+                    let path = file.path(self);
+                    let path =
+                        self.bundle.as_ref().map_or_else(|| path.into(), |bundle| bundle.original(path));
+                    SourceFile::new(path.strip_prefix(&here).unwrap_or(&path), text.clone())
                 });
                 sources.place(unit.id(self), source.clone(), offset);
             }

@@ -179,6 +179,7 @@ impl Builder<'_> {
         let found = self.find(path);
         if let (None, Some(relative), Some(last)) = (found, relative_path(path), path.last()) {
             let folders = search_path(self.db, self.file)
+                .filter(|_| !self.db.is_sealed())
                 .filter_map(|folder| folder.join(&relative).parent()?.read_dir().ok());
             let files = folders
                 .flatten()
@@ -188,7 +189,9 @@ impl Builder<'_> {
             let stems = files.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned())).collect_vec();
             let beside = self.file.folder(self.db).join(&relative);
             let message = match self.db.file(&beside).contents(self.db) {
-                Err(cause) if beside.exists() => format!("`{}` cannot be read: {cause}", relative.display()),
+                Err(cause) if !self.db.is_sealed() && beside.exists() => {
+                    format!("`{}` cannot be read: {cause}", relative.display())
+                }
                 _ => format!("there is no file `{}`", relative.display()),
             };
             let error = Diagnostic::new(Code::Unreadable, last.span, message)

@@ -3,6 +3,7 @@
 //! Analysis never stops at the first error and never panics on broken text. One elaborator does two
 //! jobs: it checks each item alone, with its arguments unknown, and it runs a scenario's script.
 
+mod bundle;
 mod check;
 mod database;
 mod elaborate;
@@ -15,6 +16,7 @@ mod project;
 mod scenario;
 mod units;
 
+pub use bundle::Bundle;
 pub use check::diagnostics;
 pub use database::{Database, Db, File, MAX_FILE_BYTES, Unit};
 pub use elaborate::Offer;

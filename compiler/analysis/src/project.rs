@@ -43,7 +43,7 @@ pub(crate) fn project(db: &dyn Db, file: File) -> Project {
         Ok(Manifest { libraries, .. }) => {
             for library in libraries {
                 let folder = manifest.folder(db).join(library.get_ref());
-                if !folder.is_dir() {
+                if !db.is_sealed() && !folder.is_dir() {
                     project.diagnostics.push(error(
                         library.span(),
                         format!("there is no folder `{}`", library.get_ref().display()),

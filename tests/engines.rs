@@ -219,6 +219,21 @@ fn interpreted_routines_make_the_right_steps() {
 }
 
 #[test]
+fn the_engines_agree_on_records() {
+    let model = |random: &mut fastrand::Rng| {
+        let mut generator = Generator::new(random, Features::ALL);
+        generator.records = true;
+        generator.model(|_| Vec::new(), Generator::reachability_properties)
+    };
+    for_seeds(30, model, |text| {
+        same_steps(text, Tiering::AtOnce)?;
+        agrees(text, with_traces(Engine::Diagrams), 1, false)?;
+        agrees(text, with_traces(Engine::Structural), 1, false)?;
+        agrees(text, with_traces(Engine::Explicit), 1, true)
+    });
+}
+
+#[test]
 fn compiled_routines_make_the_right_steps() {
     for_seeds(60, rich_model, |text| same_steps(text, Tiering::AtOnce));
 }

@@ -44,6 +44,7 @@ pub enum Sort {
     Flag,
     Queue,
     Slots,
+    Spot,
 }
 
 use Sort::*;
@@ -61,6 +62,8 @@ pub struct Generator<'r> {
     pub parameters: f64,
     /// The chance that a place other than the first starts with tokens.
     pub marked: f64,
+    /// Whether there are records, which many tokens then are.
+    pub records: bool,
     ids: usize,
     lowest: i64,
     variables: usize,
@@ -78,6 +81,7 @@ impl<'r> Generator<'r> {
             risky: false,
             parameters: 0.3,
             marked: 0.4,
+            records: false,
             ids,
             lowest,
             variables: 0,
@@ -94,7 +98,11 @@ impl<'r> Generator<'r> {
 
     pub fn sort(&mut self) -> Sort {
         let Features { data, rich, .. } = self.features;
-        let extra = [(data, &[Level, Level, Speed, Flag][..]), (data && rich, &[Queue, Slots])];
+        let extra = [
+            (data, &[Level, Level, Speed, Flag][..]),
+            (data && rich, &[Queue, Slots]),
+            (self.records, &[Spot; 8]),
+        ];
         let sorts = extra
             .iter()
             .filter(|(on, _)| *on)
@@ -128,6 +136,7 @@ impl<'r> Generator<'r> {
             Flag => self.random.bool().to_string(),
             Queue => self.pick(&["[]", "[Low]", "[High, Mid]"]).into(),
             Slots => format!("[{} for i in Other]", self.pick(&["Low", "High"])),
+            Spot => format!("Spot(mode: {}, level: {})", self.constant(Mode), self.constant(Level)),
         }
     }
 
@@ -159,6 +168,8 @@ impl<'r> Generator<'r> {
             (Ring, _) => format!("{}({})", self.pick(&["succ", "pred"]), self.value(Ring, depth)?),
             (Mode, 1) => format!("{}[{}]", self.variable(Slots)?, self.value(Other, 0)?),
             (Mode, 2) => format!("max({}, Mid)", self.variable(Mode)?),
+            (Mode, 3) => format!("{}.mode", self.variable(Spot)?),
+            (Level, 4) if let Some(spot) = self.variable(Spot) => format!("{spot}.level"),
             (Level, 1) if risky => self.integer(depth + 1),
             (Level, 2) if risky => format!("halve({})", self.integer(depth)),
             (Level, 3) => format!("max({low}, min({}, {}))", self.integer(depth + 1), low + 3),
@@ -177,6 +188,11 @@ impl<'r> Generator<'r> {
                 self.value(Other, 0)?,
                 self.value(Mode, depth)?
             ),
+            (Spot, 1) => {
+                format!("Spot(mode: {}, level: {})", self.value(Mode, depth)?, self.value(Level, depth)?)
+            }
+            (Spot, 2 | 3) => format!("{} with (mode: {})", self.variable(Spot)?, self.value(Mode, depth)?),
+            (Spot, _) => format!("{} with (level: {})", self.variable(Spot)?, self.value(Level, depth)?),
             _ => return None,
         })
     }
@@ -287,6 +303,7 @@ impl<'r> Generator<'r> {
         let column = |sort: Sort| match self.random.u8(..10) {
             0 | 1 => "_".into(),
             2 if sort == Queue && binds => format!("[{}, ..{}]", self.fresh(Mode), self.fresh(Queue)),
+            2 if sort == Spot && binds => format!("Spot(mode: Low, level: {})", self.fresh(Level)),
             2 if sort == Queue => "[Low, .._]".into(),
             2..=4 => self.value(sort, u32::from(sort != Slots)).unwrap_or("_".into()),
             _ if binds => self.fresh(sort),
@@ -461,6 +478,7 @@ impl<'r> Generator<'r> {
             "type Id = symmetric({ids});\ntype Other = symmetric(2);\ntype Ring = cyclic(3);\ntype Mode = enum {{ Low, Mid, High }};\n\
              type Level = {low}..={high};\ntype Speed = real 0.5..=1.5 step 0.5;\ntype Flag = bool;\n\
              type Queue = list(Mode, max: 2);\ntype Slots = array(Other, Mode);\n\
+             type Spot = record {{ mode: Mode, level: Level }};\n\
              fn halve(n: Level) -> Level {{ 4 / n }}\nfn noise(n: Level) -> any Level {{ [n, max(n - 1, {low}), n] }}\n\
              fn brake(v: Speed) -> Speed round up {{ sqrt(v) * 0.9 }}\nscenario Random {{\n"
         );

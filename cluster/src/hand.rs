@@ -1,7 +1,7 @@
 //! Whoever decides a part, and the one that does so in this process.
 
 use std::net::TcpStream;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
@@ -10,6 +10,7 @@ use pnc_driver::report::Sharing;
 use pnc_driver::{Campaign, Database, Engines, Job, Loaded, Options, Part, Parts};
 use pnc_net::Net;
 use pnc_partition::{Journal, Stream};
+use pnc_portfolio::{Outcome, Verdict};
 
 use crate::locked;
 use crate::protocol::{Assignment, Done, Progress};
@@ -80,7 +81,15 @@ impl<'a> Desk<'a> {
         let parts = Parts { campaign, loaded, job: *job };
         parts.prepare(part.subject, net, options);
         let (mode, sharing) = (Mutex::new(mode), Mutex::new(None));
+        let is_endless = AtomicBool::new(false);
         let engines: &Engines = &|net, queries, options, control, report| {
+            let report = &|position, outcome: Outcome| {
+                is_endless.fetch_or(
+                    matches!(outcome.verdict, Verdict::Unknown { stop: Stop::Endless, .. }),
+                    Relaxed,
+                );
+                report(position, outcome)
+            };
             let Mode::Team { links, threads, journal } = std::mem::replace(&mut *locked(&mode), Mode::Whole)
             else {
                 return pnc_portfolio::decide(net, queries, options, control, report);
@@ -124,6 +133,7 @@ impl<'a> Desk<'a> {
             run,
             out_of_time: out_of(Stop::Time),
             out_of_memory: out_of(Stop::Memory),
+            is_endless: is_endless.load(Relaxed),
             sharing,
             most_memory,
         }

@@ -104,6 +104,8 @@ pub(crate) struct Done {
     pub run: Box<Run>,
     pub out_of_time: Vec<usize>,
     pub out_of_memory: Vec<usize>,
+    /// The net has no end of states, so no other engine should go on.
+    pub is_endless: bool,
     /// Only a team has it.
     pub sharing: Option<Sharing>,
     pub most_memory: u64,

@@ -65,6 +65,17 @@ fn one_state_space_is_partitioned_for_safety_bounds_and_liveness() {
 }
 
 #[test]
+fn a_partitioned_search_finds_that_a_net_is_unbounded() {
+    let folder = Folder::model(
+        "scenario S { place pile; transition add { put pile; } measure most: highest(count(pile)); }",
+    );
+    let workers = [Worker::new(), Worker::new()];
+    enlist(&folder, &[&workers[0].address, &workers[1].address], 60);
+    let result = &folder.json(&words(&format!("verify {ON_CLUSTER}")))["runs"][0]["results"][0];
+    assert_eq!([&result["value"], &result["engine"]], ["inf", "partitioned"]);
+}
+
+#[test]
 fn classes_are_partitioned() {
     let folder = Folder::model(&std::fs::read_to_string(project_file("bench/models/filter.pns")).unwrap());
     let workers = [Worker::new(), Worker::new(), Worker::new()];

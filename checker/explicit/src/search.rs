@@ -21,9 +21,11 @@ use crate::worker::Worker;
 use crate::{Packed, PackedOptions};
 
 /// How long a search with no time limit goes on once it is known that it cannot end.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub const PATIENCE: Duration = Duration::from_secs(5);
 /// A net that grows without bound is nearly always found out within so many states.
-const STATES_TO_SEE_GROWTH: u64 = 1 << 17;
+pub const STATES_TO_SEE_GROWTH: u64 = 1 << 17;
+/// Of a way that may show that.
+const LAST_STEPS: usize = 2000;
 const LEAST_STATE_BYTES: u64 = 12;
 const NO_STATE: StateId = StateId::MAX;
 
@@ -89,6 +91,21 @@ impl Searched {
 
     fn counts(&self) -> impl Iterator<Item = GoalId> {
         self.count.into_iter().chain(self.classes)
+    }
+
+    /// Looks for a part of a path that can be repeated for ever, with more tokens each time.
+    pub fn prove_unbounded(&self, model: &dyn Model, path: &[Vec<u64>], task: &Task) -> bool {
+        let last = &path[path.len().saturating_sub(LAST_STEPS + 1)..];
+        let markings = last.iter().map(|state| model.marking(state)).collect_vec();
+        let Some((places, before, after)) = pumped_places(model.net(), &markings) else { return false };
+        let rises =
+            |(_, aim, value): &&(GoalId, Aim, Expr)| *aim == Aim::Highest && grows_with(value, before, after);
+        for goal in self.probed.iter().filter(rises).map(|(goal, ..)| *goal).chain(self.counts()) {
+            task.settle(goal, Finding::Unbounded(places.clone()), None);
+        }
+        let mut growing = task.board.growing();
+        *growing = growing.iter().copied().merge(places).dedup().collect();
+        true
     }
 }
 
@@ -193,24 +210,9 @@ impl Search<'_, '_> {
         self.store.recode(self.model.words(), &recoder, live, control)
     }
 
-    /// Looks for a part of the way to a state that can be repeated for ever, with more tokens each time.
     fn prove_unbounded(&self, culprit: StateId) -> Result<bool, Stop> {
-        const LAST_STEPS: usize = 2000;
         let path = self.path(&mut *self.model.expander(), culprit, LAST_STEPS)?;
-        let markings = path.iter().map(|state| self.model.marking(state)).collect_vec();
-        let Some((places, before, after)) = pumped_places(self.model.net(), &markings) else {
-            return Ok(false);
-        };
-        let rises =
-            |(_, aim, value): &&(GoalId, Aim, Expr)| *aim == Aim::Highest && grows_with(value, before, after);
-        for goal in
-            self.searched.probed.iter().filter(rises).map(|(goal, ..)| *goal).chain(self.searched.counts())
-        {
-            self.task.settle(goal, Finding::Unbounded(places.clone()), None);
-        }
-        let mut growing = self.task.board.growing();
-        *growing = growing.iter().copied().merge(places).dedup().collect();
-        Ok(true)
+        Ok(self.searched.prove_unbounded(self.model, &path, &self.task))
     }
 
     /// All states have been seen.

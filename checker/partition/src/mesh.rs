@@ -262,7 +262,7 @@ impl Mesh<'_> {
         let Mesh { worker, input, mail, is_deserted, .. } = self;
         input.close();
         while worker.step_or_park(None) {}
-        let known = [Stop::Time, Stop::Memory, Stop::Interrupted, Stop::NotNeeded];
+        let known = [Stop::Time, Stop::Memory, Stop::Interrupted, Stop::Endless, Stop::NotNeeded];
         match mail.borrow().reasons.values().next() {
             Some(told) => {
                 Err(known.into_iter().find(|it| it.to_string() == *told).unwrap_or(Stop::beyond(told)))

@@ -1,8 +1,10 @@
 //! The questions about reachable states. A shard that meets a state which matters shows it to all, and each
 //! draws the same conclusion from it.
 
+use std::time::Instant;
+
 use pnc_core::{Expander, Finding, GoalId, Reading, StateId, Stop, Task};
-use pnc_explicit::{Aim, Searched};
+use pnc_explicit::{Aim, PATIENCE, STATES_TO_SEE_GROWTH, Searched};
 use pnc_net::{Number, Witness};
 
 use crate::search::{Search, expand_again};
@@ -33,6 +35,9 @@ struct Watch {
 
 pub(crate) struct Probes<'t, 'a, 'b> {
     task: &'t Task<'a, 'b>,
+    searched: &'t Searched,
+    /// When the leader proved that the states have no end.
+    endless_since: Option<Instant>,
     all: Vec<Probe>,
     watches: Vec<Watch>,
 }
@@ -45,7 +50,7 @@ pub fn decide_states(
     searched: &Searched,
     task: &Task,
 ) -> Result<(), Stop> {
-    let mut probes = Probes::new(task, searched.probed.iter().map(|(goal, aim, _)| (*goal, *aim)));
+    let mut probes = Probes::new(task, searched);
     let is_wanted = || searched.goals().any(|goal| task.board.is_required(goal));
     let mut search = Search::run(mesh, model, name, &mut probes, (task, &is_wanted))?;
     for Probe { goal, aim, best, noted, .. } in probes.all.into_iter().filter(|probe| !probe.is_decided) {
@@ -116,13 +121,30 @@ fn improves<T: Ord + Clone>(aim: Aim, best: &mut Option<T>, new: T) -> bool {
 }
 
 impl<'t, 'a, 'b> Probes<'t, 'a, 'b> {
-    pub fn new(task: &'t Task<'a, 'b>, aims: impl Iterator<Item = (GoalId, Aim)>) -> Self {
-        let all: Vec<_> =
-            aims.map(|(goal, aim)| Probe { goal, aim, is_decided: false, best: None, noted: None }).collect();
-        Probes {
-            task,
-            watches: (0..all.len()).map(|probe| Watch { probe, ..Watch::default() }).collect(),
-            all,
+    pub fn new(task: &'t Task<'a, 'b>, searched: &'t Searched) -> Self {
+        let probe = |&(goal, aim, _): &_| Probe { goal, aim, is_decided: false, best: None, noted: None };
+        let all: Vec<_> = searched.probed.iter().map(probe).collect();
+        let watches = (0..all.len()).map(|probe| Watch { probe, ..Watch::default() }).collect();
+        Probes { task, searched, endless_since: None, all, watches }
+    }
+
+    /// Tries whether the way to a state that has outgrown the packing can be repeated for ever.
+    pub fn look_for_growth(&mut self, search: &mut Search, culprit: &[u64]) -> Result<(), Stop> {
+        if self.searched.goals().next().is_some() && search.states() <= STATES_TO_SEE_GROWTH {
+            let path = search.path_to(search.sizes.len() - 1, culprit)?;
+            if search.mesh.is_leader() && self.searched.prove_unbounded(search.model, &path, self.task) {
+                self.endless_since.get_or_insert_with(Instant::now);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn check_patience(&self) -> Result<(), Stop> {
+        let is_spent = self.endless_since.is_some_and(|since| since.elapsed() > PATIENCE);
+        if is_spent && self.task.control.resources().time_left().is_none() {
+            Err(Stop::Endless)
+        } else {
+            Ok(())
         }
     }
 

@@ -11,6 +11,7 @@ use std::time::Instant;
 use fixedbitset::FixedBitSet;
 use itertools::Itertools;
 use pnc_core::{Finding, GoalId, StateId, StepId, Stop, Task};
+use pnc_explicit::Searched;
 use pnc_temporal::{Atom, Automaton, Edge, FormulaId, Formulas};
 use rustc_hash::FxHashMap;
 
@@ -70,7 +71,7 @@ pub fn decide_runs(
 ) -> Result<(), Stop> {
     let is_wanted = || goals.iter().any(|(goal, _)| task.board.is_required(*goal));
     let mut search =
-        Search::run(mesh, model, name, &mut Probes::new(task, [].into_iter()), (task, &is_wanted))?;
+        Search::run(mesh, model, name, &mut Probes::new(task, &Searched::of(task, [])), (task, &is_wanted))?;
     let graph = Graph::of(&mut search, formulas.conditions().len())?;
     let (mut solver, mut refusal) = (Solver { formulas, graph: &graph, truths: FxHashMap::default() }, None);
     for &(goal, formula) in goals {

@@ -122,6 +122,7 @@ impl<'a, 's> Search<'a, 's> {
                 _ => self.expand_layer::<0>(&mut tools, probes, is_wanted),
             };
             if let Some(culprit) = culprit? {
+                probes.look_for_growth(self, &culprit)?;
                 self.make_room(culprit, probes)?;
                 tools = self.tools();
                 continue;
@@ -174,6 +175,7 @@ impl<'a, 's> Search<'a, 's> {
             for (probe, state) in all.iter().flat_map(|news| &news.sightings) {
                 probes.consider(self, &mut *tools.expander, *probe, (layer, state.clone()))?;
             }
+            probes.check_patience()?;
             culprits.extend(all.iter().filter_map(|news| news.culprit.clone()));
             is_over = !culprits.is_empty() || !all.iter().any(|news| news.has_more);
         }

@@ -70,6 +70,7 @@ fn run(
         let task = Task { engine, ..task.clone() };
         match shard.together(control, |mesh| search(net, reduction.as_ref(), (goals, runs), mesh, &task)) {
             Ok(()) | Err(Stop::NotNeeded) => refusal = refusal.or(runs.refusal.clone()),
+            Err(Stop::Endless) => return Err(Stop::Endless),
             Err(stop) => refusal = Some(stop),
         }
     }

@@ -34,10 +34,11 @@ impl Scheduler<'_> {
                         self.assist(beside, &assignment, has_helped, is_given_up)
                     });
                 }
-                if let Err(reason) = self.lead(team, assignment, has_helped) {
+                let led = self.lead(team, assignment, has_helped);
+                is_given_up.store(led != Ok(false), Relaxed);
+                if let Err(reason) = led {
                     self.parts.give_up(part, &reason);
                     locked(&self.queue).last_failure = reason;
-                    is_given_up.store(true, Relaxed);
                 }
             });
             checkpoints
@@ -65,13 +66,13 @@ impl Scheduler<'_> {
         }
     }
 
-    /// After a loss the others start again, from the last checkpoint if there is one.
+    /// After a loss the others start again, from the last checkpoint if there is one. Says whether the net is endless.
     fn lead(
         &self,
         team: &mut impl Hand,
         mut assignment: Assignment,
         has_helped: &AtomicBool,
-    ) -> Result<(), String> {
+    ) -> Result<bool, String> {
         let (part, counter) = (assignment.part.clone(), Control::new(&self.campaign.resources, 1));
         let mut watch = |progress| {
             self.hear(part.subject, progress, &counter);
@@ -85,12 +86,12 @@ impl Scheduler<'_> {
             let journal =
                 journal.map(|((checkpoints, _), interval)| checkpoints.journal(part.subject, interval));
             match team.decide(&assignment, journal.as_ref().map(|it| it as _), &mut watch) {
-                Ok(Some(Done { run, sharing, .. })) => {
+                Ok(Some(Done { run, sharing, is_endless, .. })) => {
                     self.campaign.report().runs[part.subject].sharing = sharing;
                     self.absorb(part.subject, *run, &self.parts.open(&part));
-                    return Ok(());
+                    return Ok(is_endless);
                 }
-                Ok(None) => return Ok(()),
+                Ok(None) => return Ok(false),
                 Err(Failure { reason, is_loss }) => {
                     failures += u32::from(!is_loss);
                     if team.is_gone() || failures == MOST_FAILURES {

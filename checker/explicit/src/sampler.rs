@@ -12,9 +12,6 @@ use pnc_net::{ArcKind, Expr, Marking, Net, PlaceId, Rule, Value};
 use crate::expander::PackedExpander;
 use crate::packed::{Compiled, Group, Packed, PackedOptions};
 
-/// A firing that may enable one group in so many wakes them all.
-const WAKINGS_FOR_ALL: usize = 8;
-
 /// A scheduler's passing whims. With them, a run may starve a thread for long, or let one race ahead.
 #[derive(Default)]
 pub struct Noise {
@@ -120,8 +117,8 @@ struct Agenda {
     positions: Vec<(usize, usize)>,
     /// For each event, the groups that it may enable.
     readers: Vec<Vec<usize>>,
-    /// For each group, the events that its firings may cause. None if it is cheaper to wake all groups.
-    effects: Vec<Option<Vec<usize>>>,
+    /// For each group, the events that its firings may cause.
+    effects: Vec<Vec<usize>>,
 }
 
 impl Agenda {
@@ -142,11 +139,7 @@ impl Agenda {
                 .for_each(|event| readers.entry(event).or_default().push(number));
         }
         let lists = |group| {
-            let caused = rules(group).flat_map(Event::caused).filter_map(|it| readers.get_index_of(&it));
-            Some(caused.unique().collect_vec()).filter(|events| {
-                events.iter().map(|&event| readers[event].len()).sum::<usize>() * WAKINGS_FOR_ALL
-                    < positions.len()
-            })
+            rules(group).flat_map(Event::caused).filter_map(|it| readers.get_index_of(&it)).unique().collect()
         };
         let effects = compiled.groups.iter().map(lists).collect();
         let readers = readers.into_values().collect();
@@ -171,10 +164,7 @@ impl Agenda {
 
     #[inline]
     fn wake_after(&mut self, group: usize) {
-        let Some(events) = &self.effects[group] else {
-            return self.levels.iter_mut().for_each(|level| level.asleep = level.end);
-        };
-        for &list in events {
+        for &list in &self.effects[group] {
             for &reader in &self.readers[list] {
                 // With no branch, since nothing predicts it: one that is awake swaps with itself.
                 let (position, level) = self.positions[reader];

@@ -1,4 +1,4 @@
-"""Times commands, and prints tables."""
+"""Times commands, prints tables and saves charts."""
 
 import json
 import os
@@ -12,6 +12,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
 
 ROOT = Path(__file__).resolve().parents[2]
 MODELS = ROOT / "bench" / "models"
@@ -73,3 +76,9 @@ def row(*cells: object) -> None:
 def heading(*cells: str) -> None:
     row(*cells)
     row(*["---"] * len(cells))
+
+
+def save(figure: Figure, chart: Path) -> None:
+    """The same figure gives the same file."""
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "pnc"}):
+        figure.savefig(chart, metadata={"Date": None, "Creator": None})

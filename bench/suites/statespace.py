@@ -88,10 +88,10 @@ def nested_units(model: Path, net: Path) -> str | None:
     return f"NUPN units {len(units)}\n{written(root)}"
 
 
-def convert(model: Path, scratch: Path) -> None:
+def convert(model: Path, scratch: Path, formulas: Sequence[Path] = ()) -> None:
     """Writes the unfolded net for GreatSPN, which is not timed."""
     net = scratch / "net.net"
-    command = [str(PNC), "build", str(model), "--to", "greatspn", "-o", str(net)]
+    command = [str(PNC), "build", str(model), *map(str, formulas), "--to", "greatspn", "-o", str(net)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     if units := nested_units(model, net):
         (scratch / "net.nu").write_text(units)

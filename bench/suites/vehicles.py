@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from .measure import PNC, ROOT, heading, once, row
+from .measure import PNC, ROOT, heading, once, row, save
 
 ENGINES = ["auto", "structural", "symmetric", "diagrams", "counters", "explicit"]
 VEHICLES = [2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 40, 60, 80, 120, 160]
@@ -35,8 +34,7 @@ def draw(curves: dict[str, dict[int, float]]) -> None:
     axes.yaxis.set_major_formatter("{x:g}")
     axes.minorticks_off()
     axes.legend(title="--engine", loc="lower right")
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "pnc"}):
-        figure.savefig(CHART, metadata={"Date": None, "Creator": None})
+    save(figure, CHART)
 
 
 def run(model: Path | None, limit: float) -> None:

@@ -67,6 +67,22 @@ pub enum Command {
     },
     /// Write a web page that documents your PNS files and the standard library
     Doc(crate::reference::Doc),
+    /// Tell what an error or a warning means, with an example
+    Explain {
+        /// Such as E0101
+        code: String,
+    },
+    /// Write a script that completes pnc's commands and options in a shell
+    Completions {
+        /// The shell that is to read it
+        shell: clap_complete::Shell,
+    },
+    /// Write the manual pages of pnc and its commands
+    Man {
+        /// The folder to put them in, such as ~/.local/share/man/man1
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
     /// Lay out PNS files: indentation, spaces and blank lines
     Fmt(crate::format::Format),
     /// Serve an editor by the Language Server Protocol, on standard input and output

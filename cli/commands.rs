@@ -98,6 +98,9 @@ pub fn run(command: Command) -> io::Result<u8> {
         Command::Worker(worker) => crate::cluster::work(worker),
         Command::New { folder } => crate::starter::run(&folder),
         Command::Doc(doc) => crate::reference::run(doc),
+        Command::Explain { code } => crate::manual::explain(&code),
+        Command::Completions { shell } => crate::manual::completions(shell),
+        Command::Man { folder } => crate::manual::pages(&folder),
         Command::Fmt(format) => crate::format::run(format),
         Command::Lsp { .. } => {
             // A panic costs the server one answer, and does not end it.

@@ -6,6 +6,7 @@ mod commands;
 mod diagnostics;
 mod exchange;
 mod format;
+mod manual;
 mod notes;
 mod output;
 mod progress;

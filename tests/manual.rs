@@ -195,8 +195,26 @@ fn the_parts_of_the_library_behave_as_described() {
 }
 
 #[test]
-fn the_manual_lists_the_codes() {
-    let page = std::fs::read_to_string(project_file("docs/diagnostics.md")).unwrap();
-    let listed = page.lines().filter_map(|row| row.split('|').nth(1)).map(str::trim).skip(2).collect_vec();
-    assert_eq!(listed, pnc_source::Code::ALL.iter().map(|code| code.name()).collect_vec());
+fn each_code_is_explained_with_an_example_that_gets_it() {
+    let folder = Folder::model("");
+    for code in pnc_source::Code::ALL.iter().map(|code| code.name()) {
+        let told = folder.run(&["explain", &code.to_lowercase()]).out;
+        assert!(blocks(&told, "pns")[0].1.contains(&format!(": {code}\n")), "{told}");
+    }
+    assert_eq!(folder.run(&["explain", "E9999"]).status, 2);
+}
+
+#[test]
+fn each_command_has_a_manual_page_and_is_completed() {
+    let folder = Folder::model("");
+    let (help, script) = (folder.run(&["--help"]).out, folder.run(&["completions", "bash"]).out);
+    assert_eq!(folder.run(&["man", "man1"]).status, 0);
+    let rows = help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let commands = rows.filter(|it| it.starts_with(char::is_alphabetic) && *it != "help").collect_vec();
+    let listed = std::fs::read_to_string(project_file("docs/commands.md")).unwrap();
+    assert!(commands.contains(&"verify"));
+    for command in commands {
+        assert!(folder.read(&format!("man1/pnc-{command}.1")).contains(".SH SYNOPSIS"));
+        assert!(script.contains(&format!("pnc,{command})")) && listed.contains(&format!("`pnc {command}")), "{command}");
+    }
 }

@@ -13,9 +13,13 @@ const DIAGNOSTICS: &str = include_str!("../docs/diagnostics.md");
 
 pub fn explain(code: &str) -> io::Result<u8> {
     let mut sections = DIAGNOSTICS.split("\n## ").skip(1);
-    match sections.find(|section| section.lines().next().is_some_and(|own| own.eq_ignore_ascii_case(code.trim()))) {
+    match sections
+        .find(|section| section.lines().next().is_some_and(|own| own.eq_ignore_ascii_case(code.trim())))
+    {
         Some(section) => Destination::Standard.write(section).map(|()| 0),
-        None => refuse(format!("`{}` is not the code of an error or a warning, such as E0101", printable(code))),
+        None => {
+            refuse(format!("`{}` is not the code of an error or a warning, such as E0101", printable(code)))
+        }
     }
 }
 
@@ -26,7 +30,9 @@ pub fn completions(shell: clap_complete::Shell) -> io::Result<u8> {
 }
 
 pub fn pages(folder: &Path) -> io::Result<u8> {
-    match std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(Arguments::command(), folder)) {
+    match std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(Arguments::command(), folder))
+    {
         Ok(()) => Ok(0),
         Err(cause) => refuse(format!("`{}` cannot be written: {cause}", folder.display())),
     }

@@ -215,6 +215,9 @@ fn each_command_has_a_manual_page_and_is_completed() {
     assert!(commands.contains(&"verify"));
     for command in commands {
         assert!(folder.read(&format!("man1/pnc-{command}.1")).contains(".SH SYNOPSIS"));
-        assert!(script.contains(&format!("pnc,{command})")) && listed.contains(&format!("`pnc {command}")), "{command}");
+        assert!(
+            script.contains(&format!("pnc,{command})")) && listed.contains(&format!("`pnc {command}")),
+            "{command}"
+        );
     }
 }

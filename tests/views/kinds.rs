@@ -288,3 +288,14 @@ fn a_run_over_cells_proves_nothing_that_the_law_may_lack() {
     folder.write("run.csv", "at\n9.9\n19.9\n");
     assert_says(&folder.run(&["replay", "model.pns", "run.csv", "--unobserved", "1"]), 0, &["follows all 2"]);
 }
+
+#[test]
+fn a_firing_can_end_a_window_in_which_nothing_held() {
+    let folder = Folder::model(
+        "scenario S { place a = 1; place b; transition t { take a; put b; delay 0; }
+        check reached: b until within(0..=1) fires(t); }",
+    );
+    let verdict = |command: &[&str]| folder.json(command)["runs"][0]["results"][0]["verdict"].clone();
+    assert_eq!(verdict(&["verify", "model.pns"]), "holds");
+    assert_eq!(verdict(&["simulate", "model.pns", "--runs", "5"]), "unknown");
+}

@@ -49,13 +49,14 @@ pub(crate) struct Atoms<'a> {
 }
 
 /// Whether it speaks of one state and its step, and is false without a step.
-fn needs_firing(formula: &Expr) -> bool {
+fn is_about_its_firing(formula: &Expr) -> bool {
     match formula.op() {
         Op::Fires(_) => true,
         Op::And => {
-            formula.reads_runs() && formula.args().iter().filter(|it| it.reads_runs()).all(needs_firing)
+            formula.reads_runs()
+                && formula.args().iter().filter(|it| it.reads_runs()).all(is_about_its_firing)
         }
-        Op::Or => formula.args().iter().all(needs_firing),
+        Op::Or => formula.args().iter().all(is_about_its_firing),
         _ => false,
     }
 }
@@ -100,7 +101,7 @@ impl Atoms<'_> {
         for goal in goals {
             match goal.reads_runs() {
                 false => of_state.push(self.read(goal)?),
-                true => of_step.push(self.read(goal).filter(|_| needs_firing(goal))?),
+                true => of_step.push(self.read(goal).filter(|_| is_about_its_firing(goal))?),
             }
         }
         let parts = Arc::new([meanwhile, Obligation::any(of_state), Obligation::any(of_step)]);
@@ -180,7 +181,10 @@ impl Obligation {
             }
             Obligation::Within(window) => Some(match window.parts.each_ref().map(|it| it.entered(truths)) {
                 [_, Obligation::Truth(true), _] if window.from.is_zero() => Obligation::Truth(true),
-                [Obligation::Truth(false), Obligation::Truth(_), _] => Obligation::Truth(false),
+                // The step that leaves this state could still be the goal.
+                [Obligation::Truth(false), Obligation::Truth(_), Obligation::Truth(false)] => {
+                    Obligation::Truth(false)
+                }
                 [Obligation::Truth(true), Obligation::Truth(is_goal), of_step] => {
                     Obligation::Open(window.clone(), is_goal, of_step.into())
                 }

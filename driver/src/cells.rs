@@ -83,7 +83,10 @@ impl<'a> Provisos<'a> {
         let is_real = is_real && is_settled;
         told.trace.iter_mut().for_each(|trace| trace.possibly_spurious = !is_real);
         let stands = |verdict| {
-            (is_settled && formula.verdict_survives(verdict)) || (is_real && one_run_shows(formula, verdict))
+            // The zones prove that time passes only where no outcome of cells is needed for it.
+            let survives =
+                formula.verdict_survives(verdict) || (verdict && *property == Property::time_passes());
+            (is_settled && survives) || (is_real && one_run_shows(formula, verdict))
         };
         let reason = match told.verdict {
             Some(Verdict::Fails) if !stands(false) => {

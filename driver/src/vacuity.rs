@@ -161,7 +161,10 @@ impl Doubts {
         let is_sure = net.approximation.is_none()
             || net.priority_levels().len() <= 1 && net.reading() == pnc_net::Reading::Untimed;
         for label in watched.unique().take(2 * MOST_WATCHED).filter(|_| is_sure) {
-            doubt(possibly(enabled(label)), Subject::Transition(net.label_name(label)));
+            // One that is enabled may never get the time to fire.
+            let is_timed = net.reading() == pnc_net::Reading::Timed;
+            let acts = if is_timed { Expr::logic(Op::Fires(label), []) } else { enabled(label) };
+            doubt(possibly(acts), Subject::Transition(net.label_name(label)));
         }
         let is_small = !doubts.is_empty() && net.transitions.len() <= MOST_SEARCHED_AGAIN;
         Doubts { doubts, net: is_small.then(|| net.clone()) }

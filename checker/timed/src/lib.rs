@@ -22,7 +22,7 @@ mod waits;
 mod zone;
 
 use pnc_core::{Board, Control, GoalId, Question, Stop, Task};
-use pnc_net::Net;
+use pnc_net::{Net, Property};
 
 use crate::markings::Markings;
 use crate::runs::Wanted;
@@ -39,6 +39,9 @@ pub fn decide(net: &Net, board: &Board, control: &Control) -> Result<(), Stop> {
     for goal in goals.into_iter().filter(|&goal| board.is_required(goal)) {
         let witness = board.wants_witness(goal);
         let answer = match board.question(goal) {
+            Question::Run(formula) if *formula == Property::time_passes().formula.negated() => Err(
+                Stop::beyond("over cells, steps that take no time may end where the continuous law goes on"),
+            ),
             Question::Run(formula) if time_can_stop && !shapes::is_about_reaching(formula) => stopped(),
             Question::Run(formula) => {
                 runs::some_run(markings, &progress, formula, Wanted { fair: true, witness }, task)

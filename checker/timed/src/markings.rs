@@ -25,6 +25,17 @@ pub(crate) struct Agenda {
     pub offers: Vec<Offer>,
 }
 
+impl Agenda {
+    /// Otherwise time can pass once each binding that is due has fired.
+    pub fn may_hold_time_up(&self) -> bool {
+        let is_outranked = |position: usize| self.offers.iter().all(|offer| offer.clock != position);
+        self.clocks
+            .iter()
+            .enumerate()
+            .any(|(at, it)| it.most.is_some_and(|most| most == 0 || is_outranked(at)))
+    }
+}
+
 pub(crate) struct Offer {
     /// Its position among the clocks.
     pub clock: usize,

@@ -29,6 +29,8 @@ pub(crate) struct Standstills {
     pub progress: Progress,
     /// By component.
     pits: Vec<Option<Pit>>,
+    /// A cycle of firings that need no time holds time up, and cells have a say in whether it is left.
+    pub rests_on_cells: bool,
 }
 
 impl Standstills {
@@ -49,8 +51,17 @@ impl Standstills {
         let targets: Jagged<u32> = instant.iter().map(|all| all.iter().map(|it| it.marking.0)).collect();
         let components = targets.components();
         let mut pits = vec![Some(Pit::default()); components.len()];
+        let [mut holding, mut vague] = [BTreeSet::new(), BTreeSet::new()];
         for (id, arrivals) in markings.ids().zip(instant.iter()) {
             let (component, agenda) = (components[id.index()], markings.agenda(id));
+            if let Some(cells) = &markings.net.approximation
+                && arrivals.iter().any(|arrival| components[arrival.marking.index()] == component)
+            {
+                holding.extend(agenda.may_hold_time_up().then_some(component));
+                let is_vague =
+                    agenda.offers.iter().any(|it| cells.transitions.contains_key(&it.firing.transition));
+                vague.extend(is_vague.then_some(component));
+            }
             if arrivals.iter().any(|arrival| components[arrival.marking.index()] != component) {
                 pits[component as usize] = None;
             }
@@ -65,7 +76,11 @@ impl Standstills {
                 pit.restarted.extend(started.map(|(clock, _)| clock.clone()));
             }
         }
-        Ok(Standstills { progress: Progress { components, stride }, pits })
+        Ok(Standstills {
+            progress: Progress { components, stride },
+            pits,
+            rests_on_cells: !holding.is_disjoint(&vague),
+        })
     }
 
     /// A part of the time in a class at which time stops.

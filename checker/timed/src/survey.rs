@@ -106,7 +106,9 @@ impl Survey<'_, '_, '_> {
                     self.settle(goal, Finding::Truth(true), *node, Some(wait.clone()))?;
                     continue;
                 }
-                (Question::Run(formula), None) if *formula == time_stops => Finding::Truth(false),
+                (Question::Run(formula), None) if *formula == time_stops && !standstills.rests_on_cells => {
+                    Finding::Truth(false)
+                }
                 (Question::Run(formula), _) if let Some(fires) = sought_firing(formula) => {
                     let (net, mut made) = (self.classes.markings.net, self.classes.markings.firings());
                     match made.any(|firing| firing.satisfies(net, fires) == Ok(true)) {

@@ -9,7 +9,7 @@ use pnc_syntax::ast::{self, ArcItem, ArcWord, Iteration};
 use super::Elaborator;
 use super::entity::{Entity, PlaceRef};
 use super::patterns::{Holes, Written};
-use super::rules::{Block, Nesting};
+use super::rules::Block;
 use super::scopes::ScopeId;
 use super::typing::fits;
 
@@ -86,10 +86,10 @@ impl<'db> Elaborator<'db> {
 
     pub(super) fn arcs(&mut self, block: &mut Block, word: ArcWord, items: &'db [ArcItem]) {
         for position in 0..items.len() {
-            let (repeat, nesting) = (self.repeat_of(block.scope, items, position), block.nesting);
+            let (repeat, nested) = (self.repeat_of(block.scope, items, position), block.nested);
             let tokens = &items[position].tokens;
             for (loops, body) in self.iterate(block.scope, repeat, &mut |this, scope, looped| {
-                this.arc(scope, word, tokens, if looped { Nesting::Loop } else { nesting })
+                this.arc(scope, word, tokens, nested || looped)
             }) {
                 self.include(block, loops, body, tokens.span);
             }
@@ -97,11 +97,11 @@ impl<'db> Elaborator<'db> {
     }
 
     /// One arc to each place that it names, with whatever variables and guards that takes.
-    fn arc(&mut self, scope: ScopeId, word: ArcWord, written: &'db ast::Expr, nesting: Nesting) -> Body {
+    fn arc(&mut self, scope: ScopeId, word: ArcWord, written: &'db ast::Expr, nested: bool) -> Body {
         let (count, tokens) = self.multiple(scope, written);
         let (path, arguments) = tokens.as_call();
         let mut block =
-            Block { scope, body: Body::default(), nesting, announced: Vec::new(), matched: Vec::new() };
+            Block { scope, body: Body::default(), nested, announced: Vec::new(), matched: Vec::new() };
         if word == ArcWord::Reset && (arguments.is_some() || !std::ptr::eq(tokens, written)) {
             let error = Diagnostic::new(Code::Arguments, written.span, "`reset` empties a whole place");
             self.report(error.help("`for each p(...) {}` takes just the tokens that match"));
@@ -179,7 +179,7 @@ impl<'db> Elaborator<'db> {
             ),
         };
         // Each repetition may find another token for a `_`, which one variable cannot stand for.
-        let repeated = block.nesting != Nesting::None || !loops.is_empty();
+        let repeated = block.nested || !loops.is_empty();
         if word == ArcWord::Absent || (word == ArcWord::Read && (repeated || !single)) {
             let wildcard = |id| {
                 variables

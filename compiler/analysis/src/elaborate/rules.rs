@@ -11,28 +11,19 @@ use pnc_syntax::ast::{self, Clause, ClauseKind};
 
 use super::entity::{Entity, Inside};
 use super::scopes::ScopeId;
-use super::variables::{choose_only_if, defined_by};
+use super::variables::defined_by;
 use super::{Elaborator, Stage};
 
 /// A list of statements, and what it has come to so far.
 pub(super) struct Block {
     pub scope: ScopeId,
     pub body: Body,
-    pub nesting: Nesting,
+    /// It stands in a loop or under a condition that stays in the net, so it can have no variables.
+    pub nested: bool,
     /// The names that a `let` or a `choose` is going to declare.
     pub announced: Vec<Name>,
     /// The names that patterns have declared.
     pub matched: Vec<Name>,
-}
-
-/// What stands around a block, and stays in the net.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Nesting {
-    None,
-    /// Its only variables are those that it chooses.
-    Condition,
-    /// It can have no variables.
-    Loop,
 }
 
 impl Block {
@@ -68,7 +59,7 @@ impl<'db> Elaborator<'db> {
                 .names
                 .iter()
                 .for_each(|(name, value)| this.declare(scope, name, Entity::Term(value.clone()), false));
-            let mut body = this.statements(scope, clauses, Nesting::None);
+            let mut body = this.statements(scope, clauses, false);
             body.rule.slots = this.context.next_variable;
             if let Some(extended) = extended {
                 given
@@ -104,12 +95,12 @@ impl<'db> Elaborator<'db> {
         }
     }
 
-    fn statements(&mut self, scope: ScopeId, clauses: &'db [Clause], nesting: Nesting) -> Body {
+    fn statements(&mut self, scope: ScopeId, clauses: &'db [Clause], nested: bool) -> Body {
         let given = self.scopes[scope].names.len();
         let mut block = Block {
             scope,
             body: Body::default(),
-            nesting,
+            nested,
             announced: clauses.iter().flat_map(defined_by).collect(),
             matched: Vec::new(),
         };
@@ -148,22 +139,18 @@ impl<'db> Elaborator<'db> {
                 for (holds, clauses) in [(condition.clone(), then), (condition.negated(), otherwise)] {
                     if !holds.is_false() || self.is_alone() {
                         let (loops, scope) = (self.narrowed(&[], holds), self.scopes.inside(block.scope));
-                        let own = if loops.is_empty() { Nesting::None } else { Nesting::Condition };
-                        let nesting = block.nesting.max(own);
-                        let mut body =
-                            self.in_doubt(|this| pnc_net::deep(|| this.statements(scope, clauses, nesting)));
-                        if let Some(Loop { filter, .. }) = loops.first() {
-                            body.rule.variables.iter_mut().for_each(|it| choose_only_if(filter, it));
-                        }
+                        let nested = block.nested || !loops.is_empty();
+                        let body =
+                            self.in_doubt(|this| pnc_net::deep(|| this.statements(scope, clauses, nested)));
                         self.include(block, loops, body, clause.span);
                     }
                 }
             }
             ClauseKind::For(over, clauses) => {
-                let nesting = block.nesting;
+                let nested = block.nested;
                 let pieces = self.iterate(block.scope, over, &mut |this, outer, looped| {
                     let scope = this.scopes.inside(outer);
-                    this.statements(scope, clauses, if looped { Nesting::Loop } else { nesting })
+                    this.statements(scope, clauses, nested || looped)
                 });
                 pieces.into_iter().for_each(|(loops, body)| self.include(block, loops, body, clause.span));
             }
@@ -207,7 +194,7 @@ impl<'db> Elaborator<'db> {
                 [over.filter].into_iter().chain(filter.map(|filter| self.condition(outer, filter))),
             );
             let scope = self.scopes.inside(outer);
-            let body = self.statements(scope, clauses, Nesting::None);
+            let body = self.statements(scope, clauses, false);
             let takes = body
                 .rule
                 .arcs

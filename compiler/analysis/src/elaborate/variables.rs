@@ -1,13 +1,13 @@
 //! The variables of a transition: those of `let` and `choose`, in an order in which they can be computed.
 
 use itertools::Itertools;
-use pnc_net::{Definition, Expr, Name, Op, Type, Value, Variable};
+use pnc_net::{Definition, Expr, Name, Op, Type, Variable};
 use pnc_source::{Code, Diagnostic, Span};
 use pnc_syntax::ast::{self, ArcWord, Clause, ClauseKind};
 
 use super::Elaborator;
 use super::entity::{Entity, unknown};
-use super::rules::{Block, Nesting};
+use super::rules::Block;
 use super::scopes::ScopeId;
 
 impl<'db> Elaborator<'db> {
@@ -103,7 +103,7 @@ impl<'db> Elaborator<'db> {
             ClauseKind::Let(statement) => {
                 let named = match self.let_value(block.scope, statement) {
                     Entity::Term(term)
-                        if block.nesting == Nesting::None
+                        if !block.nested
                             && term.value().is_none()
                             && !(term.is_closed() && term.is_unknown()) =>
                     {
@@ -122,10 +122,7 @@ impl<'db> Elaborator<'db> {
             ClauseKind::Choose(choices) => {
                 for (name, written) in choices {
                     let (ty, definition) = match self.entity(block.scope, written, None) {
-                        Entity::Type(ty) if block.nesting == Nesting::None => {
-                            (self.finite(ty, written.span), Definition::Free)
-                        }
-                        Entity::Type(ty) => (ty.clone(), Definition::Pick(self.values_of(ty, written.span))),
+                        Entity::Type(ty) => (self.finite(ty, written.span), Definition::Free),
                         other => {
                             let list = self.as_term(other, written.span, None);
                             let list = self.coerce(list, &Type::list_of(Type::Any), written.span);
@@ -154,14 +151,7 @@ impl<'db> Elaborator<'db> {
         definition: Definition,
         span: Span,
     ) -> Expr {
-        let is_allowed = match block.nesting {
-            Nesting::None => true,
-            Nesting::Condition => {
-                matches!(definition, Definition::Pick(_)) && (self.is_alone() || stand_in(&ty).is_some())
-            }
-            Nesting::Loop => false,
-        };
-        if !is_allowed {
+        if block.nested {
             self.no_variable_here(span);
             return unknown(ty, span);
         }
@@ -180,28 +170,9 @@ impl<'db> Elaborator<'db> {
         let error = Diagnostic::new(
             Code::NotConstant,
             span,
-            "this new variable cannot stand in a loop or under a condition that depends on tokens",
+            "a new variable cannot stand in a loop or under a condition that depends on tokens",
         );
-        self.needs_constant(error.help("choose outside, as in `choose y in if c { [x, z] } else { [x] };`, or write one transition for each case"));
-    }
-}
-
-/// The value of a choice that is not made. None where that would name a symmetric value, or a cell.
-fn stand_in(ty: &Type) -> Option<Value> {
-    let is_symmetric = |ty: &Type| matches!(ty.shape(), Type::Class(class) if class.values.is_empty());
-    match ty.size() {
-        _ if ty.has_cells() || ty.contains_type(&is_symmetric) => None,
-        Some(_) => ty.values().next(),
-        None => ty.is_number().then(|| 0.into()),
-    }
-}
-
-/// Leaves a choice one value where the condition is false, so that it makes no more firings there.
-pub(super) fn choose_only_if(condition: &Expr, variable: &mut Variable) {
-    if let (Definition::Pick(list), Some(value)) = (&mut variable.definition, stand_in(&variable.ty)) {
-        let (ty, span) = (Type::list_of(variable.ty.clone()), list.span());
-        let only = Expr::constant([value].into_iter().collect(), ty.clone(), span);
-        *list = Expr::new(Op::If, vec![condition.clone(), list.clone(), only], ty, span);
+        self.needs_constant(error.help("choose outside, as in `choose y in if c { [1, 2] } else { [0] };`, or write one transition for each case"));
     }
 }
 

@@ -179,21 +179,13 @@ impl Enabling<'_> {
             conditions.iter().chain(lists.clone().map(|(_, it)| it)).any(|it| it.variables().contains(&id))
         };
         for variable in rule.variables.iter().filter(|it| it.is_free() && !values.contains_key(&it.id)) {
-            let all = Expr::leaf(Op::Values, Type::list_of(variable.ty.clone()), variable.span);
-            let filter = if variable.ty.has_cells() { self.true_at_run_time() } else { Expr::truth(true) };
+            let all = Expr::whole_values(variable.ty.clone(), variable.span);
             levels.extend(
-                (is_used(variable.id) || variable.ty.finite_size() == 0)
-                    .then(|| Loop { filter, ..level(variable.id, all) }),
+                (is_used(variable.id) || variable.ty.finite_size() == 0).then(|| level(variable.id, all)),
             );
         }
         levels.extend(lists.map(|(id, list)| level(id, replaced(list, &values))));
         (levels, values)
-    }
-
-    /// Keeps a loop over cells from being worked out as a constant, which would try only their starts.
-    fn true_at_run_time(&self) -> Expr {
-        let counts = self.net.place_ids().take(1).map(|place| Expr::count(place, &self.net.place(place).ty));
-        Expr::logic(Op::And, counts.map(|count| Expr::logic(Op::Gt, [count, Expr::integer(-1)])))
     }
 
     /// Whether the conditions hold together for some round of the loops. Each is tested as far out as it can be.

@@ -300,6 +300,14 @@ impl Expr {
         Expr::unfolded(op, Vec::new(), ty, span)
     }
 
+    /// The values of a type. No loop over them is worked out as a constant if they stand for whole cells.
+    pub fn whole_values(ty: Type, span: Span) -> Expr {
+        let is_open = ty.has_cells();
+        let mut all = Expr::leaf(Op::Values, Type::list_of(ty), span);
+        Arc::get_mut(&mut all.0).expect("the node is new").traits |= if is_open { UNFOLDABLE } else { 0 };
+        all
+    }
+
     pub fn variable(variable: VarId, ty: Type) -> Expr {
         Expr::leaf(Op::Var(variable), ty, Span::NONE)
     }

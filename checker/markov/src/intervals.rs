@@ -56,10 +56,6 @@ fn largest(sizes: &Series) -> f64 {
     sizes[0] + weighed(&chances(1.0), sizes)
 }
 
-fn common_divisor(a: Number, b: Number) -> Number {
-    a.remainder(&b).map_or(a, |rest| common_divisor(b, rest))
-}
-
 struct Rates<'a> {
     process: &'a Process,
     weights: Vec<f64>,
@@ -229,7 +225,7 @@ impl Job<'_> {
     /// That of an interval. It divides each length that fits into the time, and no state is left faster.
     fn width(&self, time: &Number, fastest: f64) -> Result<Number, Stop> {
         let fitting = self.process.stretches.lengths.iter().filter(|&length| length <= time);
-        let unit = fitting.cloned().reduce(common_divisor);
+        let unit = fitting.cloned().reduce(|a, b| a.common_divisor(&b));
         let unit = unit.unwrap_or_else(|| if time.is_zero() { Number::ONE } else { time.clone() });
         let parts = Number::from_f64((unit.to_f64() * fastest * HEADROOM).ceil().max(1.0));
         let width = parts.and_then(|parts| unit.divide(&parts));

@@ -27,14 +27,6 @@ fn small(number: &Number) -> Lowered<i64> {
     number.to_i64().filter(|number| number.unsigned_abs() < BOUND as u64).ok_or(Unsupported)
 }
 
-/// The greatest number that divides both a whole number of times.
-pub(crate) fn common_divisor(a: &Number, b: &Number) -> Number {
-    match a.remainder(b) {
-        Some(rest) => common_divisor(b, &rest),
-        None => a.abs(),
-    }
-}
-
 /// The lowest value, the step and the number of values of a range, a grid or a class.
 pub(crate) fn steps_of(ty: &Type) -> Option<(Number, Number, u64)> {
     match ty {
@@ -91,7 +83,7 @@ impl Affine {
         let scale = all
             .iter()
             .flat_map(|one| [one.spacing(), &base(one) - &offset])
-            .fold(Number::ZERO, |a, b| common_divisor(&a, &b));
+            .fold(Number::ZERO, |a, b| Number::common_divisor(&a, &b));
         (if scale.is_zero() { Number::ONE } else { scale }, offset)
     }
 
@@ -104,7 +96,7 @@ impl Affine {
 
     /// It as a whole multiple of some unit.
     pub fn multiple(&self, code: &mut Builder) -> Lowered<(Int, Number)> {
-        let unit = common_divisor(&self.scale, &self.offset);
+        let unit = Number::common_divisor(&self.scale, &self.offset);
         Ok((self.in_units(code, &unit, &Number::ZERO)?, unit))
     }
 
@@ -119,7 +111,7 @@ impl Affine {
         {
             return Ok(Affine { offset: &rest.offset + &number, ..rest.clone() });
         }
-        let scale = common_divisor(&self.scale, &other.scale);
+        let scale = Number::common_divisor(&self.scale, &other.scale);
         let (a, b) =
             (self.in_units(code, &scale, &self.offset)?, other.in_units(code, &scale, &other.offset)?);
         Ok(Affine { int: checked(code.add(a, b))?, scale, offset: &self.offset + &other.offset })
@@ -156,7 +148,7 @@ impl Affine {
     pub fn divide(&self, code: &mut Builder, divisor: &Affine, by_zero: Label) -> Lowered<(Affine, Affine)> {
         let unit = [&self.scale, &self.offset, &divisor.spacing(), &divisor.at(divisor.int.low)]
             .into_iter()
-            .fold(Number::ZERO, |a, b| common_divisor(&a, b));
+            .fold(Number::ZERO, |a, b| Number::common_divisor(&a, b));
         let (a, b) =
             (self.in_units(code, &unit, &Number::ZERO)?, divisor.in_units(code, &unit, &Number::ZERO)?);
         code.jump_if(Compare::Eq, b, 0, by_zero);
@@ -173,7 +165,10 @@ impl Affine {
     }
 
     pub fn round(&self, code: &mut Builder, rounding: Rounding) -> Lowered<Affine> {
-        let unit = common_divisor(&common_divisor(&self.scale, &self.offset), &Number::fraction(1, 2));
+        let unit = Number::common_divisor(
+            &Number::common_divisor(&self.scale, &self.offset),
+            &Number::fraction(1, 2),
+        );
         let (int, per_one) = (self.in_units(code, &unit, &Number::ZERO)?, small(&unit.denominator())?);
         let raised = match rounding {
             Rounding::Down => int,
@@ -189,7 +184,10 @@ impl Affine {
         code: &mut Builder,
         (low, step, size): (Number, Number, u64),
     ) -> Lowered<(Int, Int)> {
-        let unit = common_divisor(&common_divisor(&self.spacing(), &(&self.at(self.int.low) - &low)), &step);
+        let unit = Number::common_divisor(
+            &Number::common_divisor(&self.spacing(), &(&self.at(self.int.low) - &low)),
+            &step,
+        );
         let (above, per_step) =
             (self.in_units(code, &unit, &low)?, small(&step.divide(&unit).expect("a step is positive"))?);
         let last = small(&(&Number::from(size as i64 - 1) * &per_step.into()))?;

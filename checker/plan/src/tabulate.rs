@@ -4,7 +4,7 @@ use itertools::Itertools;
 use pnc_machine::{Compare, Int, Label};
 use pnc_net::{Evaluator, Expr, Number, Op, Type, VarId};
 
-use crate::affine::{Affine, common_divisor};
+use crate::affine::Affine;
 use crate::planner::Slot;
 use crate::tables::{Coding, Items, Request, row};
 use crate::{Datum, Key, Lowered, Planner, TABLE_CALL, Unsupported};
@@ -60,7 +60,8 @@ impl Planner<'_> {
             .map(|value| value.number().clone())
             .collect_vec();
         let (low, high) = numbers.iter().minmax().into_option().unwrap_or((&Number::ZERO, &Number::ZERO));
-        let step = numbers.iter().fold(Number::ZERO, |step, number| common_divisor(&step, &(number - low)));
+        let step =
+            numbers.iter().fold(Number::ZERO, |step, number| Number::common_divisor(&step, &(number - low)));
         let step = if step.is_zero() { Number::ONE } else { step };
         let steps = (high - low)
             .divide(&step)

@@ -140,6 +140,11 @@ impl Number {
         Some(self - &(&self.quotient(divisor)? * divisor))
     }
 
+    /// The greatest number that divides both a whole number of times.
+    pub fn common_divisor(&self, other: &Number) -> Number {
+        self.remainder(other).map_or_else(|| self.abs(), |rest| other.common_divisor(&rest))
+    }
+
     pub fn pow(&self, exponent: usize) -> Number {
         let (numerator, denominator) = self.to_ratio().into_parts();
         RBig::from_parts(numerator.pow(exponent), denominator.pow(exponent)).into()

@@ -66,7 +66,12 @@ fn list(run: &Run) -> String {
             format!("{}, {:.2} s", outcome.engine, outcome.seconds)
         };
         let error = outcome.bounds.iter().filter(|it| it.confidence.is_none()).filter_map(|it| it.margin());
-        let figures = outcome.figures.iter().map(|(text, it)| format!("`{text}` is {}", it.shown()));
+        let figures = outcome.figures.iter().map(|(text, it)| match outcome.verdict {
+            Some(Verdict::Unknown) if it.low != it.high => {
+                format!("`{text}` lies between {} and {}", it.low, it.high)
+            }
+            _ => format!("`{text}` is {}", it.shown()),
+        });
         let remarks = error.chain(figures).chain([outcome.reason.clone().unwrap_or(method)]).join("; ");
         vec![plain(title(outcome)), cell(outcome), (FAINT, remarks)]
     };

@@ -59,6 +59,9 @@ pub struct Finding {
     pub is_estimate: bool,
 }
 
+/// No simulation would improve on bounds that are this close.
+const FINEST_ESTIMATE: f64 = 1e-8;
+
 /// Tells `report` of each formula once. They all share one process.
 pub fn decide(
     net: &Arc<Net>,
@@ -88,7 +91,13 @@ pub fn decide(
             let mut evaluation = Evaluation::new(&explored, control);
             for (number, form) in solvable {
                 let finding = evaluation.finding(&form, is_number(number));
-                match net.has_delays() && is_number(number) && finding.answer.as_ref().is_err_and(is_too_hard)
+                let is_narrow =
+                    |(_, figure): &(Expr, Figure)| figure.ends().1 - figure.ends().0 < FINEST_ESTIMATE;
+                let is_vague = finding.figures.is_empty() || !finding.figures.iter().all(is_narrow);
+                match net.has_delays()
+                    && is_number(number)
+                    && is_vague
+                    && finding.answer.as_ref().is_err_and(is_too_hard)
                 {
                     true => simulated.push((number, form)),
                     false => report(number, finding),

@@ -5,7 +5,7 @@ use std::f64::consts::E;
 
 use itertools::Itertools;
 use pnc_ground::{ActionId, CellId, Unfolding};
-use pnc_net::{Evaluator, Expr, Fold, Frame, Loop, Math, Number, Op, Rounding, Value, matches_pattern};
+use pnc_net::{Evaluator, Expr, Fold, Frame, Loop, Math, Number, Op, Rounding, Type, Value, matches_pattern};
 use pnc_source::Span;
 
 use crate::job::Job;
@@ -86,6 +86,40 @@ pub fn operation(op: &Op, parts: &[String]) -> Option<String> {
         (Op::Mul, _) => infix("*"),
         _ => return None,
     })
+}
+
+/// A number of which each value of an expression is a multiple, if one is plain to see.
+fn unit(expr: &Expr) -> Option<Number> {
+    let of = |args: &[Expr], join: fn(&Number, &Number) -> Number| {
+        args.iter().map(|it| pnc_net::deep(|| unit(it))).reduce(|a, b| Some(join(&a?, &b?)))?
+    };
+    match (expr.op(), expr.ty()) {
+        (Op::Const(Value::Number(value)), _) => Some(value.abs()),
+        (_, ty) if ty.is_integer() => Some(Number::ONE),
+        (_, Type::Grid(grid)) => Some(grid.low.common_divisor(&grid.step)),
+        (Op::Add | Op::Sub | Op::Neg | Op::Abs | Op::Min | Op::Max | Op::Fit(_), _) => {
+            of(expr.args(), Number::common_divisor)
+        }
+        (Op::If | Op::Let(_), _) => of(&expr.args()[1..], Number::common_divisor),
+        (Op::Mul, _) => of(expr.args(), |a, b| a * b),
+        (Op::Div, _) => unit(expr.arg(0))?.divide(&expr.arg(1).value()?.number().abs()),
+        (Op::Fold(Fold::Sum, _), _) => unit(expr.loops().1),
+        (Op::Call(function), _) => unit(&function.body),
+        _ => None,
+    }
+}
+
+/// In doubles, `3 * 0.1` is not `0.3`. So what is compared or rounded is first put back on its grid.
+fn exact_operands(expr: &Expr, parts: Vec<String>) -> Vec<String> {
+    let is_delicate = matches!(expr.op(), Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge | Op::Round(_));
+    let on_grid = |(part, operand): (String, &Expr)| {
+        let is_computed = is_delicate && operand.ty().is_number() && operand.value().is_none();
+        match is_computed.then(|| unit(operand)).flatten().filter(|unit| !unit.is_integer()) {
+            Some(unit) => format!("(floor({0} * {part} + 0.5) / {0})", unit.denominator().as_real()),
+            None => part,
+        }
+    };
+    parts.into_iter().zip(expr.args()).map(on_grid).collect()
 }
 
 fn binds_variables(expr: &Expr) -> bool {
@@ -244,7 +278,7 @@ impl<'a> Terms<'a> {
                     return Err(lacking());
                 }
                 let parts = expr.args().iter().map(|arg| pnc_net::deep(|| self.of(arg)));
-                operation(op, &parts.collect::<Result<Vec<_>, _>>()?).ok_or_else(lacking)
+                operation(op, &exact_operands(expr, parts.collect::<Result<_, _>>()?)).ok_or_else(lacking)
             }
         }
     }

@@ -70,9 +70,21 @@ impl Layers {
                 self.states.store.prepare(*hash);
             }
             hashes[..batch.len() / words].iter().for_each(|&hash| self.states.store.prepare_match(hash));
-            for (state, &hash) in batch.chunks_exact(words).zip(&hashes) {
-                self.states.insert_hashed::<WORDS>(state, hash, control)?;
-            }
+            self.add_hashed::<WORDS>(batch, &hashes, control)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn add_hashed<const WORDS: usize>(
+        &mut self,
+        states: &[u64],
+        hashes: &[u64],
+        control: &Control,
+    ) -> Result<(), Stop> {
+        let words = if WORDS == 0 { self.states.store.words() } else { WORDS };
+        for (state, &hash) in states.chunks_exact(words).zip(hashes) {
+            self.states.insert_hashed::<WORDS>(state, hash, control)?;
         }
         Ok(())
     }

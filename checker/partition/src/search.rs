@@ -198,13 +198,14 @@ impl<'a, 's> Search<'a, 's> {
         began: Instant,
     ) -> Result<(), Stop> {
         let (words, here) = (if WORDS == 0 { self.model.words() } else { WORDS }, self.mesh.index());
-        let (mut state, mut kept, mut sent) = (vec![0; words], Vec::new(), 0);
-        let states = &mut self.layers.states;
+        let (mut state, mut sent, control) = (vec![0; words], 0, &self.mesh.control);
+        // The shard's own successors wait for one batch, while their part of the store comes to the cache.
+        let (layers, mut kept, mut hashes) = (&mut self.layers, Vec::new(), Vec::new());
         loop {
             let mut waiting = 0;
             expander.clear();
             for id in ids.by_ref().take(BATCH) {
-                states.store.read::<WORDS>(id, &mut state);
+                layers.states.store.read::<WORDS>(id, &mut state);
                 match expander.expand(&state) {
                     Ok(expansion) => waiting += expansion.successors,
                     Err(Halt::Outgrown) => news.culprit = Some((state.clone(), None)),
@@ -223,24 +224,26 @@ impl<'a, 's> Search<'a, 's> {
             }
             news.firings += waiting as u64;
             let successors = expander.successors();
-            for &(hash, at) in recent.sift::<WORDS>(successors) {
+            hashes.iter().for_each(|&hash| layers.states.store.prepare_match(hash));
+            let fresh = recent.sift::<WORDS>(successors);
+            layers.add_hashed::<WORDS>(&kept, &hashes, control)?;
+            kept.clear();
+            hashes.clear();
+            for &(hash, at) in fresh {
                 let successor = &successors[at..][..words];
                 let owner = self.owner.of(successor);
                 if owner == here {
-                    states.store.prepare(hash);
-                    kept.push((hash, at));
+                    layers.states.store.prepare(hash);
+                    hashes.push(hash);
+                    kept.extend_from_slice(successor);
                 } else {
                     outboxes[owner].extend_from_slice(successor);
                     sent += words;
                 }
             }
-            kept.iter().for_each(|&(hash, _)| states.store.prepare_match(hash));
-            for (hash, at) in kept.drain(..) {
-                states.insert_hashed::<WORDS>(&successors[at..][..words], hash, &self.mesh.control)?;
-            }
             if ids.start == ids.end || news.culprit.is_some() || sent >= ROUND.1 || began.elapsed() >= ROUND.0
             {
-                return Ok(());
+                return layers.add_hashed::<WORDS>(&kept, &hashes, control);
             }
         }
     }

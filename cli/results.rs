@@ -67,7 +67,7 @@ fn list(run: &Run) -> String {
         };
         let error = outcome.bounds.iter().filter(|it| it.confidence.is_none()).filter_map(|it| it.margin());
         let figures = outcome.figures.iter().map(|(text, it)| match outcome.verdict {
-            Some(Verdict::Unknown) if it.low != it.high => {
+            Some(Verdict::Unknown) if it.low != it.high && it.confidence.is_none() => {
                 format!("`{text}` lies between {} and {}", it.low, it.high)
             }
             _ => format!("`{text}` is {}", it.shown()),

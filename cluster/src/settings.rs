@@ -28,6 +28,7 @@ impl Secret {
                 ))?
                 .into_encoded_bytes(),
         };
+        let given = given.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&given);
         if given.trim_ascii().len() < LEAST_SECRET_BYTES {
             return Err(format!(
                 "the secret must have at least {LEAST_SECRET_BYTES} characters; `openssl rand -hex 32` makes a good one"

@@ -157,3 +157,17 @@ fn the_jobs_of_workers_end_with_their_run() {
     assert!(ran.status == 3 && (ran.out + &ran.err).contains("time limit"));
     wait_for_jobs(0);
 }
+
+#[test]
+fn a_checkpoint_is_refused_once_two_data_files_have_swapped() {
+    let (flat, rising) = ("v,f,g\n0,0,0\n1,0,0\n", "v,f,g\n0,0,0\n1,1,1\n");
+    let model = "fn f(v: 0..=1) -> 0..=9 from \"a.csv\"; fn g(v: 0..=1) -> 0..=9 from \"b.csv\";
+        scenario S { place p: 0..=1 = [1]; place q: 0..=9; transition t { take p(x); put q(f(x)); when g(x) < 5; }
+        check zero: never q(1); }";
+    let folder = Folder::with(&[("model.pns", model), ("a.csv", flat), ("b.csv", rising)]);
+    let verify = |file| folder.run(&["verify", file, "--checkpoint", "saved"]);
+    assert_eq!((verify("model.pns").status, verify("./model.pns").status), (0, 0));
+    folder.write("a.csv", rising);
+    folder.write("b.csv", flat);
+    assert_eq!(verify("model.pns").status, 2);
+}

@@ -5,7 +5,7 @@ mod spread;
 mod team;
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Component, PathBuf};
 use std::sync::{Condvar, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -163,9 +163,12 @@ impl Scheduler<'_> {
         db: &Database,
         Brief { bundle, request, job, options }: &Brief,
     ) -> Result<String, String> {
-        let mut digester = Digester::default();
+        let (mut digester, mut request) = (Digester::default(), request.clone());
+        for file in &mut request.files {
+            *file = file.components().filter(|part| *part != Component::CurDir).collect();
+        }
         digester.add(serde_json::to_string(&(VERSION, request, job, options)).map_err(unsendable)?);
-        bundle.texts().sorted().for_each(|text| digester.add(text));
+        bundle.contents().for_each(|file| digester.add(file));
         (0..self.sheets.len()).for_each(|subject| digester.add(&self.sheet(db, subject).digest));
         Ok(digester.finish())
     }

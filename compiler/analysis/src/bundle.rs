@@ -1,6 +1,6 @@
 //! All the files of a model, for a machine that has none of them and must not look at its own.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -32,8 +32,18 @@ impl Bundle {
         }
     }
 
-    pub fn texts(&self) -> impl Iterator<Item = &str> {
-        self.texts.values().map(String::as_str)
+    /// Each text with the paths that lead to it. They start at the folder that holds all, wherever that is.
+    pub fn contents(&self) -> impl Iterator<Item = (BTreeSet<PathBuf>, &str)> {
+        let mut folders = self.texts.keys().take(1).flat_map(|path| path.ancestors().skip(1));
+        let top = folders.find(|top| self.texts.keys().all(|path| path.starts_with(top)));
+        let name = move |path: &PathBuf| {
+            let whole = self.working_folder.join(path);
+            top.and_then(|top| whole.strip_prefix(top).ok()).unwrap_or(&whole).components().collect()
+        };
+        self.texts.iter().map(move |(file, text)| {
+            let ways = self.links.iter().filter(|(_, target)| *target == file).map(|(path, _)| path);
+            (ways.chain([file]).map(name).collect(), text.as_str())
+        })
     }
 
     pub(crate) fn resolve(&self, path: &Path) -> PathBuf {

@@ -171,3 +171,11 @@ fn a_checkpoint_is_refused_once_two_data_files_have_swapped() {
     folder.write("b.csv", flat);
     assert_eq!(verify("model.pns").status, 2);
 }
+
+#[test]
+fn a_deep_and_thin_state_space_goes_back_to_one_search() {
+    let folder = Folder::model("scenario Chain { place left = 300000; transition t { take left; } }");
+    let every = ["--checkpoint", "saved", "--checkpoint-every", "0.001"];
+    let report = folder.json(&[&["states", "model.pns", "--engine", "explicit"], &every[..]].concat());
+    assert_eq!(report["runs"][0]["states"], "300001");
+}

@@ -22,6 +22,8 @@ use crate::probes::Probes;
 pub(crate) const ROUND: (Duration, usize) = (Duration::from_millis(10), 1 << 18);
 /// A smaller layer is mostly done in one round.
 const LEAST_FOR_TWO_ROUNDS: u64 = 1 << 10;
+/// If the first so many layers have fewer than so many states, the rounds take far longer than the work.
+const THIN: (usize, u64) = (1_000, 100_000);
 const BATCH: usize = 256;
 /// The owners are chosen anew each time that the states have doubled: between these numbers always, and
 /// later if one shard has so many percent of its share.
@@ -133,6 +135,9 @@ impl<'a, 's> Search<'a, 's> {
             match found.into_iter().sum() {
                 0 => return Ok(()),
                 found => self.sizes.push(found),
+            }
+            if self.sizes.len() == THIN.0 && self.states() < THIN.1 {
+                return Err(Stop::beyond("its states lie too deep to be partitioned"));
             }
             self.review_owners(&stored)?;
             if is_due[0] {

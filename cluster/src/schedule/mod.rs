@@ -57,6 +57,8 @@ struct Queue {
     /// These ran out of this machine's memory beside others.
     crowded: Vec<Ticket>,
     large: Vec<Part>,
+    /// The team has had its turn, and what it refused is for single hands again.
+    is_after_team: bool,
     last_failure: String,
 }
 
@@ -109,6 +111,7 @@ pub fn run(
         scheduler.spread(db, &mut hands);
         let mut team = remote(hands.into_iter().flat_map(|hand| hand.addresses).collect(), true);
         scheduler.share_out(db, &mut team, &mut local(Role::BesideTeam));
+        scheduler.spread(db, &mut team.addresses.into_iter().map(|it| remote(vec![it], false)).collect_vec());
     } else {
         let lanes = resources.threads().min(loaded.subjects.len());
         let mut hands = (0..lanes.max(1)).map(|_| local(Role::Whole)).collect_vec();
@@ -117,6 +120,7 @@ pub fn run(
         locked(&scheduler.queue).waiting.extend(crowded);
         scheduler.spread(db, &mut hands[..1]);
         scheduler.share_out(db, &mut local(Role::Team), &mut local(Role::BesideTeam));
+        scheduler.spread(db, &mut hands[..1]);
     }
     campaign.abandon(&resources.ended().unwrap_or_else(|| scheduler.last_failure()));
     Ok(())

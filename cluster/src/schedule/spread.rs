@@ -52,13 +52,14 @@ impl Scheduler<'_> {
     }
 
     fn has_team(&self) -> bool {
-        self.checkpoints.is_some() || locked(&self.queue).hands > 1
+        let queue = locked(&self.queue);
+        !queue.is_after_team && (self.checkpoints.is_some() || queue.hands > 1)
     }
 
     /// Whether a part had better be called off. Starting again must not cost more than is likely to be gained.
     fn is_large(&self, ticket: &Ticket, assignment: &Assignment, age: Duration) -> bool {
         let (open, sheet) = (self.parts.open(&ticket.part), self.sheets[ticket.part.subject].wait());
-        let suits_team = open.iter().any(|&query| sheet.suits_team[query]);
+        let suits_team = self.has_team() && open.iter().any(|&query| sheet.suits_team[query]);
         let queue = locked(&self.queue);
         let is_idle = self.is_remote && 2 * (queue.running + queue.waiting.len()) <= queue.hands;
         // With no other engine to try first, a campaign that cannot keep the workers busy has no reason to wait.

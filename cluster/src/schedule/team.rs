@@ -7,14 +7,24 @@ use itertools::Itertools;
 use pnc_core::Control;
 use pnc_driver::{Database, Engine, Part};
 
-use super::{MOST_FAILURES, Scheduler};
+use super::{MOST_FAILURES, Scheduler, Ticket};
 use crate::hand::{Failure, Hand, Local};
 use crate::locked;
 use crate::protocol::{Assignment, Done, Progress};
 
+/// Why a team has left whatever is still open.
+#[derive(PartialEq)]
+enum End {
+    AtALimit,
+    /// The net has no end of states, so no other engine should go on.
+    Endless,
+    Refused,
+}
+
 impl Scheduler<'_> {
     pub fn share_out(&self, db: &Database, team: &mut impl Hand, beside: &mut Local) {
         let large = std::mem::take(&mut locked(&self.queue).large);
+        locked(&self.queue).is_after_team = true;
         for (position, part) in large.iter().sorted_by_key(|part| part.subject).enumerate() {
             let (left, subject) = (large.len() - position, part.subject);
             self.campaign.count_finished(self.sheets.len().saturating_sub(left));
@@ -35,10 +45,17 @@ impl Scheduler<'_> {
                     });
                 }
                 let led = self.lead(team, assignment, has_helped);
-                is_given_up.store(led != Ok(false), Relaxed);
-                if let Err(reason) = led {
-                    self.parts.give_up(part, &reason);
-                    locked(&self.queue).last_failure = reason;
+                is_given_up.store(led != Ok(End::AtALimit), Relaxed);
+                match led {
+                    Ok(End::Refused) => {
+                        let left = Some(self.parts.open(part)).filter(|left| !left.is_empty());
+                        locked(&self.queue).waiting.extend(left.map(|left| Ticket::of(subject, Some(left))));
+                    }
+                    Ok(End::Endless | End::AtALimit) => {}
+                    Err(reason) => {
+                        self.parts.give_up(part, &reason);
+                        locked(&self.queue).last_failure = reason;
+                    }
                 }
             });
             checkpoints
@@ -66,13 +83,13 @@ impl Scheduler<'_> {
         }
     }
 
-    /// After a loss the others start again, from the last checkpoint if there is one. Says whether the net is endless.
+    /// After a loss the others start again, from the last checkpoint if there is one.
     fn lead(
         &self,
         team: &mut impl Hand,
         mut assignment: Assignment,
         has_helped: &AtomicBool,
-    ) -> Result<bool, String> {
+    ) -> Result<End, String> {
         let (part, counter) = (assignment.part.clone(), Control::new(&self.campaign.resources, 1));
         let mut watch = |progress| {
             self.hear(part.subject, progress, &counter);
@@ -86,12 +103,16 @@ impl Scheduler<'_> {
             let journal =
                 journal.map(|((checkpoints, _), interval)| checkpoints.journal(part.subject, interval));
             match team.decide(&assignment, journal.as_ref().map(|it| it as _), &mut watch) {
-                Ok(Some(Done { run, sharing, is_endless, .. })) => {
+                Ok(Some(Done { run, sharing, is_endless, out_of_time, out_of_memory, .. })) => {
                     self.campaign.report().runs[part.subject].sharing = sharing;
                     self.absorb(part.subject, *run, &self.parts.open(&part));
-                    return Ok(is_endless);
+                    return Ok(match out_of_time.is_empty() && out_of_memory.is_empty() {
+                        _ if is_endless => End::Endless,
+                        true => End::Refused,
+                        false => End::AtALimit,
+                    });
                 }
-                Ok(None) => return Ok(false),
+                Ok(None) => return Ok(End::AtALimit),
                 Err(Failure { reason, is_loss }) => {
                     failures += u32::from(!is_loss);
                     if team.is_gone() || failures == MOST_FAILURES {

@@ -18,6 +18,7 @@ const LEAST_NODES: u64 = 2_000;
 const LEAST_SHARING: u64 = 10;
 /// A larger one is flattened only for what they leave.
 const QUICKLY_FLATTENED: u64 = 300_000;
+const QUICKLY_UNFOLDED: u64 = 100_000;
 /// The flat engines are asked for a trace that is no longer than this.
 const LONGEST_TRACE: i64 = 10_000;
 pub(crate) const TIME_FOR_TRACES: Duration = Duration::from_secs(5);
@@ -54,8 +55,9 @@ pub(crate) fn prepared(
         matches!(engine, Some(Engine::Modular | Engine::Hierarchy)) || is_auto && size > MAX_NODES;
     let pays = is_auto && size >= LEAST_NODES.max(LEAST_SHARING * written);
     let hierarchy = ((is_only_way || pays) && design.first_gap().is_none()).then(|| {
-        let control = Control::new(&Resources::new(Limits::default()), 1);
-        Hierarchy::of(&design, &if is_only_way { control } else { control.for_at_most(short_turn(size)) })
+        // No clock may decide this, as the workers of a cluster must all come to the same.
+        let most_arcs = if is_only_way { usize::MAX } else { (QUICKLY_UNFOLDED + 4 * size) as usize };
+        Hierarchy::of(&design, most_arcs, &Control::new(&Resources::new(Limits::default()), 1))
     });
     let is_enough = |it: &Hierarchy| {
         let all = &it.outline.properties;
@@ -86,11 +88,6 @@ pub(crate) fn prepared(
             has_flat_net: !is_only_way,
         }),
     )
-}
-
-/// About what flattening and a first search would take.
-fn short_turn(flat_size: u64) -> Duration {
-    Duration::from_micros(200_000 + 10 * flat_size)
 }
 
 impl Finding {
@@ -200,10 +197,10 @@ impl Modules {
         findings
     }
 
-    /// With no flat net to go on to, it is about what most designs of this size take.
+    /// About what flattening and a first search would take, or else what most designs of this size take.
     fn turn(&self) -> Duration {
         match self.has_flat_net {
-            true => short_turn(self.design.flat_size()),
+            true => Duration::from_micros(200_000 + 10 * self.design.flat_size()),
             false => Duration::from_millis(3_000 + self.design.modules.len() as u64),
         }
     }

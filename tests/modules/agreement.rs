@@ -56,7 +56,7 @@ fn nested_diagrams_and_their_bounds_agree_with_the_interpreter() {
     for_seeds(80, random::design, |text| {
         let (net, limited) = (compile(text)?, || control(1).for_at_most(Duration::from_secs(2)));
         let (Some(graph), Ok(hierarchy)) =
-            (Graph::of(&net, MOST_STATES), Hierarchy::of(&design(text), &control(1)))
+            (Graph::of(&net, MOST_STATES), Hierarchy::of(&design(text), usize::MAX, &control(1)))
         else {
             return Ok(Tried::Skipped);
         };

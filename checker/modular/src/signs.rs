@@ -10,7 +10,8 @@ use pnc_net::{ArcKind, Value};
 use crate::interface::Use;
 use crate::level::Open;
 
-const MOST_ARCS: usize = 2_000_000;
+/// Of one module, unfolded.
+pub(crate) const MOST_ARCS: usize = 2_000_000;
 
 /// A place by its position in the interface, a kind of arc, and the number of a colour.
 pub(crate) type Touch = (usize, ArcKind, u64);
@@ -68,8 +69,8 @@ pub(crate) struct Unfolded {
 }
 
 impl Unfolded {
-    pub fn of(open: Open, control: &Control) -> Result<Unfolded, Stop> {
-        let unfolding = pnc_ground::unfold(&open.net, MOST_ARCS, control)?;
+    pub fn of(open: Open, most_arcs: usize, control: &Control) -> Result<Unfolded, Stop> {
+        let unfolding = pnc_ground::unfold(&open.net, most_arcs, control)?;
         let mut shown = vec![None; unfolding.ground.cell_count()];
         for (position, &(place, how)) in open.places.iter().enumerate().filter(|(_, it)| it.1 != Use::Named) {
             for (cell, colour) in unfolding.cells_of(place) {

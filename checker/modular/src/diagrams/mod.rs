@@ -29,6 +29,7 @@ pub use story::Story;
 use self::shape::{Chains, Shape};
 use crate::interface::{Reads, Use};
 use crate::level::{Open, inside_out};
+use crate::signs::{MOST_ARCS, Unfolded};
 
 /// A design, made ready for the diagrams.
 pub struct Hierarchy {
@@ -57,13 +58,15 @@ struct Builder {
     ids: IndexSet<ModuleId>,
     modules: Vec<Module>,
     chains: Chains,
+    arcs_left: usize,
 }
 
 impl Hierarchy {
-    pub fn of(design: &Design, control: &Control) -> Result<Hierarchy, Stop> {
+    /// It gives up once the unfolded modules have about `most_arcs` together.
+    pub fn of(design: &Design, most_arcs: usize, control: &Control) -> Result<Hierarchy, Stop> {
         // A place that a transition reads is held where that transition is. A property goes down to it.
         let reads = Reads { by_transition: Use::Shared, by_property: Use::Named };
-        let mut builder = Builder::default();
+        let mut builder = Builder { arcs_left: most_arcs, ..Builder::default() };
         let top = inside_out(design, reads, control, |id, open| {
             Ok(builder.add(design, id, open, control)?.stand_in.clone())
         })?;
@@ -111,7 +114,9 @@ impl Builder {
         let shape = match self.shapes.iter().rposition(|known| known.is_that_of(&open, &inner)) {
             Some(known) => known,
             None => {
-                let new = Shape::new(open, &inner, &mut self.chains, control)?;
+                let unfolded = Unfolded::of(open, self.arcs_left.min(MOST_ARCS), control)?;
+                self.arcs_left = self.arcs_left.saturating_sub(unfolded.unfolding.ground.size());
+                let new = Shape::new(unfolded, &inner, &mut self.chains)?;
                 self.shapes.push(new);
                 self.shapes.len() - 1
             }

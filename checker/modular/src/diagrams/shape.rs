@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use itertools::Itertools;
-use pnc_core::{Control, Stop};
+use pnc_core::Stop;
 use pnc_ground::{Action, Draft};
 use pnc_net::{PlaceId, TransitionId};
 use pnc_source::index_type;
@@ -107,8 +107,7 @@ impl Shape {
             && self.faces.iter().zip(inner).all(|(face, shape)| *face == shape.face())
     }
 
-    pub fn new(open: Open, inner: &[&Shape], chains: &mut Chains, control: &Control) -> Result<Shape, Stop> {
-        let unfolded = Unfolded::of(open, control)?;
+    pub fn new(unfolded: Unfolded, inner: &[&Shape], chains: &mut Chains) -> Result<Shape, Stop> {
         let (homes, variables) = arranged(&unfolded, inner);
         let (mut hidden, mut signs) =
             (vec![Vec::new(); variables.len()], BTreeMap::<Sign, Vec<Event>>::new());

@@ -21,7 +21,7 @@ pub use kept::is_kept;
 
 use crate::interface::{Reads, Use};
 use crate::level::{Open, inside_out};
-use crate::signs::Unfolded;
+use crate::signs::{MOST_ARCS, Unfolded};
 use crate::stand_in::StandIn;
 
 /// Those made so far. They serve any design, so all the variations of a run share them.
@@ -47,7 +47,7 @@ impl Summaries {
             return Ok(summary.clone());
         }
         drop(known);
-        let unfolded = Unfolded::of(open, control)?;
+        let unfolded = Unfolded::of(open, MOST_ARCS, control)?;
         let automaton = minimal::automaton(&behaviour::explore(&unfolded, control)?, control)?;
         let summary = Arc::new(StandIn::new(&unfolded.open, &automaton)?);
         self.0.write().expect("no lock is held over a panic").push((unfolded.open, summary.clone()));

@@ -8,6 +8,7 @@ mod cells;
 mod contest;
 mod courses;
 pub mod coverage;
+mod deciding;
 mod exchange;
 mod explored;
 mod inspect;

@@ -8,7 +8,8 @@ use pnc_net::Net;
 use pnc_portfolio::{Options, Outcome, Query};
 use serde::{Deserialize, Serialize};
 
-use crate::campaign::{NOT_STARTED, note_faults};
+use crate::campaign::NOT_STARTED;
+use crate::deciding::note_faults;
 use crate::report::{self, Run, Verdict};
 use crate::{Campaign, Job, Loaded, Teller, properties};
 

@@ -64,13 +64,13 @@ pub trait Graph {
 
 /// Numbers the duties of a graph's steps, and remembers them.
 #[derive(Default)]
-pub struct StepDuties {
+struct StepDuties {
     by_step: Vec<Option<Box<[DutyId]>>>,
     numbers: FxHashMap<Duty, u32>,
 }
 
 impl StepDuties {
-    pub fn of(&mut self, step: StepId, duties: impl FnOnce() -> Vec<Duty>) -> &[DutyId] {
+    fn of(&mut self, step: StepId, duties: impl FnOnce() -> Vec<Duty>) -> &[DutyId] {
         self.by_step.resize(self.by_step.len().max(step.index() + 1), None);
         let number = |duty: Duty| {
             let (next, is_strong) = (self.numbers.len() as u32, duty.is_strong);

@@ -17,5 +17,5 @@ mod tableau;
 pub use automaton::{Automaton, Edge};
 pub use connect::connected;
 pub use formula::{Atom, AtomId, Formula, FormulaId, Formulas, is_about_a_run};
-pub use graph::{DutyId, Graph, ModelGraph, NO_STEP, StepDuties, Successor};
+pub use graph::{DutyId, Graph, ModelGraph, NO_STEP, Successor};
 pub use search::Checker;

@@ -7,10 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from .measure import MODELS, PNC, Run, heading, pnc, row
+from .measure import MODELS, PNC, ROOT, Run, heading, pnc, row
 
 # Each with a smaller size, at which many workers on one machine are soon done.
-CASES = [("kanban.pns", "cards=7", "cards=6"), ("filter.pns", "processes=7", "processes=6")]
+CASES = [
+    (MODELS / "kanban.pns", "cards=7", "cards=5"),
+    (ROOT / "examples/motorway/merge.pns", "cars=5 strategy=BrakingDistance", "cars=4 strategy=BrakingDistance"),
+    (MODELS / "filter.pns", "processes=6", "processes=6"),
+]
 MEGABYTE = 1 << 20
 GIGABIT_BYTES = 125e6
 
@@ -32,11 +36,13 @@ def cluster(size: int, *options: str) -> Iterator[Path]:
                 worker.wait()
 
 
-def count(model: str, value: str, *options: object, repeats: int = 1) -> Run:
-    return pnc("states", MODELS / model, "-D", value, "--engine", "explicit", *options, repeats=repeats)
+def count(model: Path, value: str, *options: object, repeats: int = 1) -> Run:
+    return pnc(
+        "states", model, *(f"-D{one}" for one in value.split()), "--engine", "explicit", *options, repeats=repeats
+    )
 
 
-def on_workers(size: int, model: str, value: str, *options: str, repeats: int = 1) -> Run:
+def on_workers(size: int, model: Path, value: str, *options: str, repeats: int = 1) -> Run:
     with cluster(size, *options) as file:
         return count(model, value, "--cluster", file, repeats=repeats)
 
@@ -59,7 +65,7 @@ def run() -> None:
         limit = f"{whole * 0.75:.0f}MiB"
         limited = [on_workers(size, model, value, f"--memory-limit={limit}").report() for size in (1, 2)]
         row(
-            f"{model}, {value}",
+            f"{model.name}, {value}",
             f"{states:,}",
             f"{one.seconds:.2f} s, {whole:.0f} MB",
             f"{two.seconds:.2f} s, {half:.0f} MB",
@@ -75,7 +81,7 @@ def run() -> None:
     traffic = []
     for model, _, value in CASES:
         traffic.append([bytes_per_state(on_workers(size, model, value)) for size in (2, 4, 16)])
-        row(f"{model}, {value}", *[f"{sent:.1f}" for sent in traffic[-1]])
+        row(f"{model.name}, {value}", *[f"{sent:.1f}" for sent in traffic[-1]])
 
     print("\nA PREDICTION, not a measurement. Each machine has one thread and the rate of one of two workers, unless")
     print("its link of 1 Gbit/s is full. From 16 to 64 machines the traffic is taken to grow as from 4 to 16.")
@@ -84,4 +90,10 @@ def run() -> None:
     for (model, _, _), rate, (_, four, sixteen) in zip(CASES, rates, traffic, strict=True):
         for machines, sent in [(16, sixteen), (64, sixteen * sixteen / four)]:
             each = min(rate, GIGABIT_BYTES / sent)
-            row(model, machines, f"{sent:.1f}", f"{each * sent / 1e6:.0f} MB/s", f"{each * machines / 1e6:.0f} million")
+            row(
+                model.name,
+                machines,
+                f"{sent:.1f}",
+                f"{each * sent / 1e6:.0f} MB/s",
+                f"{each * machines / 1e6:.0f} million",
+            )

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use pnc_analysis::Database;
 use pnc_core::{Control, Stop};
-use pnc_portfolio::{Options, Query, Verdict};
+use pnc_portfolio::{Engine, Options, Query, Verdict};
 
 use crate::campaign::NOT_STARTED;
 use crate::cells::Provisos;
@@ -121,6 +121,9 @@ impl Campaign {
         numbers.retain(|&number| !finding(number).is_some_and(Finding::is_whole));
         let is_for_traces = !found.is_empty() && numbers.iter().all(|&number| finding(number).is_some());
         let control = &if is_for_traces { control.for_at_most(TIME_FOR_TRACES) } else { control.clone() };
+        // The complete engines would spend that time on the verdict again.
+        let walks = is_for_traces && !options.shortest;
+        let options = Options { engine: if walks { Engine::Structural } else { options.engine }, ..options };
         let doubts =
             if only.is_none() { Doubts::about(&net, &teller, &properties) } else { Doubts::default() };
         let mut queries: Vec<Query> = numbers
@@ -143,7 +146,12 @@ impl Campaign {
             } else if let Some(proviso) = position.checked_sub(numbers.len()) {
                 return provisos.hear(proviso, &outcome, tell);
             }
-            if matches!(outcome.verdict, Verdict::Unknown { .. }) && finding(numbers[position]).is_some() {
+            let has_trace = outcome.evidence.as_ref().is_some_and(|it| it.trace.is_some());
+            let is_no_news = |known: &Finding| {
+                matches!(outcome.verdict, Verdict::Unknown { .. })
+                    || !has_trace && known.outcome.verdict == outcome.verdict
+            };
+            if finding(numbers[position]).is_some_and(is_no_news) {
                 return;
             } else if let Verdict::Unknown { stop: stop @ (Stop::Time | Stop::Memory), .. } = &outcome.verdict
             {

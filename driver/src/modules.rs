@@ -21,7 +21,7 @@ const QUICKLY_FLATTENED: u64 = 300_000;
 const QUICKLY_UNFOLDED: u64 = 100_000;
 /// The flat engines are asked for a trace that is no longer than this.
 const LONGEST_TRACE: i64 = 10_000;
-pub(crate) const TIME_FOR_TRACES: Duration = Duration::from_secs(5);
+pub(crate) const TIME_FOR_TRACES: Duration = Duration::from_secs(2);
 
 pub(crate) struct Modules {
     design: Design,

@@ -2,7 +2,7 @@
 
 from .measure import MODELS, heading, pnc, row
 
-DEPTHS = (10, 100, 1_000, 10_000)
+DEPTHS = (100, 1_000, 10_000)
 
 
 def run() -> None:

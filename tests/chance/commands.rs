@@ -164,3 +164,14 @@ fn a_chain_is_written_for_prism() {
             .contains("`rise` cannot be written as `prism`: it has a delay")
     );
 }
+
+#[test]
+fn reals_are_compared_with_a_margin_for_prism() {
+    let folder = Folder::model(
+        "scenario S { place a = 3; transition t { take a; rate 1; }
+        measure full: probability(eventually count(a) * 0.1 == 0.3); }",
+    );
+    assert_eq!(folder.run(&["build", "model.pns", "--to", "prism", "-o", "out.prism"]).status, 0);
+    let written = folder.read("out.props");
+    assert!(written.contains("(a * 0.1) < 0.3 + 0.05 & (a * 0.1) > 0.3 - 0.05"), "{written}");
+}

@@ -15,6 +15,8 @@ use crate::names::Names;
 pub type Written = std::result::Result<String, String>;
 
 const MOST_INSTANCES: u64 = 1 << 16;
+/// In one whole. A margin for finer ones would be lost in the rounding.
+const FINEST_STEPS: i64 = 1_000_000_000;
 
 pub struct Terms<'a> {
     pub unfolding: &'a Unfolding,
@@ -109,17 +111,24 @@ fn unit(expr: &Expr) -> Option<Number> {
     }
 }
 
-/// In doubles, `3 * 0.1` is not `0.3`. So what is compared or rounded is first put back on its grid.
-fn exact_operands(expr: &Expr, parts: Vec<String>) -> Vec<String> {
-    let is_delicate = matches!(expr.op(), Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge | Op::Round(_));
-    let on_grid = |(part, operand): (String, &Expr)| {
-        let is_computed = is_delicate && operand.ty().is_number() && operand.value().is_none();
-        match is_computed.then(|| unit(operand)).flatten().filter(|unit| !unit.is_integer()) {
-            Some(unit) => format!("(floor({0} * {part} + 0.5) / {0})", unit.denominator().as_real()),
-            None => part,
-        }
-    };
-    parts.into_iter().zip(expr.args()).map(on_grid).collect()
+/// In doubles, `3 * 0.1` is not `0.3`. So reals are compared or rounded with a margin that no exact value lies in.
+fn with_margin(expr: &Expr, parts: &[String]) -> Option<String> {
+    let is_comparison = matches!(expr.op(), Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge);
+    let has_reals = expr.args().iter().any(|it| it.ty().is_number() && !it.ty().is_integer());
+    if !has_reals || !is_comparison && !matches!(expr.op(), Op::Round(_)) {
+        return None;
+    }
+    let half = Number::fraction(1, 2);
+    let step = expr.args().iter().try_fold(half.clone(), |step, it| Some(step.common_divisor(&unit(it)?)))?;
+    let margin = number(&(&Some(step).filter(|it| *it >= Number::fraction(1, FINEST_STEPS))? * &half));
+    Some(match (expr.op(), parts) {
+        (Op::Eq, [a, b]) => format!("({a} < {b} + {margin} & {a} > {b} - {margin})"),
+        (Op::Ne, [a, b]) => format!("({a} > {b} + {margin} | {a} < {b} - {margin})"),
+        (Op::Le | Op::Gt, [a, b]) => operation(expr.op(), &[a.clone(), format!("({b} + {margin})")])?,
+        (_, [a, b]) => operation(expr.op(), &[a.clone(), format!("({b} - {margin})")])?,
+        (Op::Round(Rounding::Up), [a]) => operation(expr.op(), &[format!("({a} - {margin})")])?,
+        (_, parts) => operation(expr.op(), &[format!("({} + {margin})", parts[0])])?,
+    })
 }
 
 fn binds_variables(expr: &Expr) -> bool {
@@ -278,7 +287,8 @@ impl<'a> Terms<'a> {
                     return Err(lacking());
                 }
                 let parts = expr.args().iter().map(|arg| pnc_net::deep(|| self.of(arg)));
-                operation(op, &exact_operands(expr, parts.collect::<Result<_, _>>()?)).ok_or_else(lacking)
+                let parts = parts.collect::<Result<Vec<_>, _>>()?;
+                with_margin(expr, &parts).or_else(|| operation(op, &parts)).ok_or_else(lacking)
             }
         }
     }

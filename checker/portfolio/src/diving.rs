@@ -9,6 +9,7 @@ use pnc_net::Expr;
 use pnc_temporal::Formulas;
 use pnc_walk::Tour;
 
+use crate::case::at_best;
 use crate::ending::Ending;
 use crate::runs::Runs;
 use crate::unfolded::Unfolded;
@@ -24,7 +25,8 @@ pub(crate) fn decide(unfolded: &Unfolded, task: &Task, patience: &dyn Fn() -> u6
     for dive in 1u32.. {
         goals.retain(|&goal| task.board.is_required(goal));
         if dive.is_power_of_two() && !goals.is_empty() {
-            ending.work(unfolded, &mut tour, shortest_dive * dive, task)?;
+            at_best(ending.work(unfolded, &mut tour, shortest_dive * dive, task))?;
+            task.poll()?;
         }
         // With the same conditions in the same places, the tour can stay.
         let read = |known: &dyn Fn(&Expr) -> Option<bool>, ending| {

@@ -9,7 +9,6 @@ use pnc_ground::Node;
 use pnc_structure::Equation;
 use pnc_walk::Tour;
 
-use crate::case::at_best;
 use crate::unfolded::Unfolded;
 
 const SAMPLED_RUNS: usize = 8;
@@ -26,16 +25,6 @@ pub(crate) struct Ending {
 impl Ending {
     /// Goes on from where it was, with `time` for each proof.
     pub fn work(
-        &mut self,
-        unfolded: &Unfolded,
-        tour: &mut Tour,
-        time: Duration,
-        task: &Task,
-    ) -> Result<(), Stop> {
-        at_best(self.prove(unfolded, tour, time, task)).and_then(|_| task.poll())
-    }
-
-    fn prove(
         &mut self,
         unfolded: &Unfolded,
         tour: &mut Tour,

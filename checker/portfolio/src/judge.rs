@@ -84,18 +84,20 @@ impl Referee for Judge<'_, '_> {
     }
 
     fn reached(&self, aim: AimId, score: i128, path: &mut dyn FnMut() -> Option<Vec<ActionId>>) {
+        let board = self.task.board;
+        if let Purpose::Reach(goal) = self.unfolded.purposes[aim.index()]
+            && board.is_open(goal)
+            && (self.is_direct || !board.wants_shortest)
+        {
+            let witness = board.wants_witness(goal).then(path).flatten().map(|path| self.witness(aim, path));
+            self.task.settle(goal, Finding::Truth(true), witness);
+        }
+        // Noted last, so that the walks go on while the diagrams look for their path.
         let mut known = self.unfolded.score(aim);
         known.best = known.best.max(Some(score));
-        let (now, board) = (*known, self.task.board);
+        let now = *known;
         drop(known);
-        match self.unfolded.purposes[aim.index()] {
-            Purpose::Reach(goal) if board.is_open(goal) && (self.is_direct || !board.wants_shortest) => {
-                let witness =
-                    board.wants_witness(goal).then(path).flatten().map(|path| self.witness(aim, path));
-                self.task.settle(goal, Finding::Truth(true), witness);
-            }
-            _ => self.conclude(aim, now),
-        }
+        self.conclude(aim, now);
     }
 
     fn bounded(&self, aim: AimId, score: Option<i128>) {

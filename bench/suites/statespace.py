@@ -17,13 +17,14 @@ from .unfolding import model_of
 
 FIGURES = 4
 SAMPLE_SECONDS = 0.2
-# The steps and options are those of GreatSPN's entry in the contest of 2023.
+# The steps and options are those of GreatSPN's entry in the contest of 2023. Without stdbuf, a run that is
+# stopped would lose the answers that it has found.
 GREATSPN = """
 rm -f net.pba net.pin net.bnd net.ilpbnd
 DSPN-Tool -nnv -load net -pbasis -detect-exp -psfl -bnd > /dev/null
 DSPN-Tool -nnv -load net -load-bnd -timeout 5 -ilp-bnd > /dev/null || rm -f net.ilpbnd
 ulimit -s 32768
-MCC=1 RGMEDD5 net -h 67108864 -parallel-vo 6 "$@"
+MCC=1 stdbuf --output=L RGMEDD5 net -h 67108864 -parallel-vo 6 "$@"
 """
 # In the contest it races four variable orders on four cores. With fewer cores, the first order alone may be faster.
 SETTINGS = {"one order": [], "four orders": ["-parallel-sp", "4", "3600", "4", "4096"]}

@@ -9,6 +9,7 @@ use pnc_modular::Summaries;
 use pnc_portfolio::{Options, Query};
 
 use crate::Loaded;
+use crate::deciding::Decider;
 use crate::report::{self, Problem, Report};
 use crate::vacuity::Doubts;
 
@@ -102,6 +103,12 @@ impl Campaign {
         self.report().runs.iter_mut().for_each(|run| run.reason = Some(NOT_STARTED.into()));
     }
 
+    /// Lists the results before the work on them starts, since it may be abandoned at any moment.
+    pub(crate) fn begin(&self, subject: usize, undecided: Vec<report::Outcome>) {
+        let run = &mut self.report().runs[subject];
+        (run.results, run.reason) = (undecided, None);
+    }
+
     pub fn count_finished(&self, variations: usize) {
         self.finished.store(variations, Relaxed);
     }
@@ -134,21 +141,18 @@ impl Campaign {
                             left.mul_f64((lanes as f64 / (pending.len() - position) as f64).min(1.0))
                         });
                         let control = Control::new(&self.resources, self.resources.threads());
-                        let cut_short = self.decide(
-                            &db,
-                            loaded,
-                            (*subject, queries.as_deref()),
-                            job,
-                            (options, &pnc_portfolio::decide),
-                            &share.map_or(control.clone(), |share| control.for_at_most(share)),
-                        );
+                        let control = &share.map_or(control.clone(), |share| control.for_at_most(share));
+                        let (subject, only) = (*subject, queries.as_deref());
+                        let cut_short =
+                            Decider { campaign: self, loaded, subject, only, job, options, control }
+                                .decide(&db, &pnc_portfolio::decide);
                         let retried: Vec<_> =
                             cut_short.iter().filter(|(_, stop)| *stop == Stop::Time || lanes > 1).collect();
                         let (later, wants_memory) = &mut *again.lock().expect("a lane does not panic");
                         *wants_memory |= retried.iter().any(|(_, stop)| *stop == Stop::Memory);
                         later
                             .extend((!retried.is_empty()).then(|| {
-                                (*subject, Some(retried.iter().map(|(query, _)| *query).collect()))
+                                (subject, Some(retried.iter().map(|(query, _)| *query).collect()))
                             }));
                         self.finished.fetch_add(usize::from(retried.is_empty()), Relaxed);
                     }
@@ -156,10 +160,7 @@ impl Campaign {
             };
             std::thread::scope(|scope| {
                 for db in (1..lanes).map(|_| db.clone()) {
-                    std::thread::Builder::new()
-                        .stack_size(crate::STACK_BYTES)
-                        .spawn_scoped(scope, move || lane(db))
-                        .expect("a thread can be started");
+                    pnc_core::spawn_deep(scope, move || lane(db));
                 }
                 lane(db.clone());
             });

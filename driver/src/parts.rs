@@ -9,7 +9,7 @@ use pnc_portfolio::{Options, Outcome, Query};
 use serde::{Deserialize, Serialize};
 
 use crate::campaign::NOT_STARTED;
-use crate::deciding::note_faults;
+use crate::deciding::{Decider, note_faults};
 use crate::report::{self, Run, Verdict};
 use crate::{Campaign, Job, Loaded, Teller, properties};
 
@@ -87,14 +87,14 @@ impl Parts<'_> {
         &self,
         db: &Database,
         part: &Part,
-        engines: (Options, &Engines),
+        (options, engines): (Options, &Engines),
         control: &Control,
     ) -> Vec<(usize, Stop)> {
-        let is_whole = self.is_whole(part.subject);
+        let (Parts { campaign, loaded, job }, subject) = (*self, part.subject);
+        let is_whole = self.is_whole(subject);
         let only = part.only.as_deref().filter(|_| !is_whole);
-        let cut_short =
-            self.campaign.decide(db, self.loaded, (part.subject, only), self.job, engines, control);
-        self.campaign.pursue_doubts(engines.0, control);
+        let cut_short = Decider { campaign, loaded, subject, only, job, options, control }.decide(db, engines);
+        campaign.pursue_doubts(options, control);
         if is_whole { cut_short.into_iter().map(|(_, stop)| (0, stop)).take(1).collect() } else { cut_short }
     }
 

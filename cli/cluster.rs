@@ -11,7 +11,7 @@ use pnc_cluster::{Arrangement, Cluster, Secret};
 use pnc_driver::Limits;
 
 use crate::arguments::{duration, size};
-use crate::{output, views};
+use crate::output;
 
 #[derive(Args)]
 pub struct Worker {
@@ -64,7 +64,7 @@ pub fn work(Worker { listen, secret_file, memory_limit, threads, session }: Work
     let bind = || TcpListener::bind(&listen).map_err(|cause| format!("cannot listen on `{listen}`: {cause}"));
     let (secret, listener) = match Secret::read(secret_file.as_deref()).and_then(|it| Ok((it, bind()?))) {
         Ok(both) => both,
-        Err(problem) => return views::refuse(problem),
+        Err(problem) => return output::refuse(problem),
     };
     let child = || {
         let mut command = Command::new(std::env::current_exe()?);

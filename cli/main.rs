@@ -3,6 +3,8 @@
 mod arguments;
 mod cluster;
 mod commands;
+mod contest;
+mod conversion;
 mod diagnostics;
 mod exchange;
 mod format;
@@ -11,6 +13,7 @@ mod notes;
 mod output;
 mod progress;
 mod reference;
+mod reporting;
 mod results;
 mod starter;
 mod structure;

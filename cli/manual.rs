@@ -6,8 +6,7 @@ use std::path::Path;
 use clap::CommandFactory;
 
 use crate::arguments::Arguments;
-use crate::output::{Destination, printable};
-use crate::views::refuse;
+use crate::output::{Destination, refuse};
 
 const DIAGNOSTICS: &str = include_str!("../docs/diagnostics.md");
 
@@ -17,9 +16,7 @@ pub fn explain(code: &str) -> io::Result<u8> {
         .find(|section| section.lines().next().is_some_and(|own| own.eq_ignore_ascii_case(code.trim())))
     {
         Some(section) => Destination::Standard.write(section).map(|()| 0),
-        None => {
-            refuse(format!("`{}` is not the code of an error or a warning, such as E0101", printable(code)))
-        }
+        None => refuse(format!("`{code}` is not the code of an error or a warning, such as E0101")),
     }
 }
 

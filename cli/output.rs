@@ -26,6 +26,11 @@ pub fn complain(message: &str) {
     let _ = writeln!(anstream::stderr(), "{} {message}", styled(BAD, "error:"));
 }
 
+pub fn refuse(problem: impl ToString) -> io::Result<u8> {
+    complain(&printable(&problem.to_string()));
+    Ok(crate::BAD_INPUT)
+}
+
 pub fn warn(message: &str) {
     let _ = writeln!(anstream::stderr(), "{} {}", styled(DOUBTFUL, "warning:"), printable(message));
 }

@@ -7,9 +7,6 @@ use clap::Args;
 use itertools::Itertools;
 use pnc_driver::{Limits, Request, Written};
 
-use crate::BAD_INPUT;
-use crate::output::{complain, printable};
-
 #[derive(Args)]
 pub struct Doc {
     /// PNS files, or folders to look through. Their imports and the standard library are always included
@@ -23,12 +20,9 @@ pub struct Doc {
 pub fn run(Doc { paths, output }: Doc) -> io::Result<u8> {
     let request = match paths.iter().flat_map(|path| crate::format::files_at(path)).try_collect() {
         Ok(files) => Request { files, ..Request::default() },
-        Err(problem) => {
-            complain(&printable(&problem));
-            return Ok(BAD_INPUT);
-        }
+        Err(problem) => return crate::output::refuse(problem),
     };
-    crate::exchange::convert(request, Limits::default(), Some(&output), |db, loaded, _| {
+    crate::conversion::convert(request, Limits::default(), Some(&output), |db, loaded, _| {
         let text = pnc_reference::reference(db, &loaded.request.files);
         (vec![Written { ending: "html".into(), text }], Vec::new())
     })

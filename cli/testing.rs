@@ -15,10 +15,10 @@ use pnc_driver::{
 use pnc_source::{Diagnostic, counted};
 
 use crate::arguments::{Format, Output, Search, define};
-use crate::exchange::convert;
+use crate::conversion::convert;
 use crate::output::{BAD, DOUBTFUL, Destination, FAINT, GOOD, printable, styled};
 use crate::table::{plain, table};
-use crate::{UNDECIDED, commands, results, traces};
+use crate::{UNDECIDED, reporting, results, traces};
 
 #[derive(Args)]
 pub struct Test {
@@ -59,7 +59,7 @@ pub fn run(Test { files, defines, only, generate, export, output, search }: Test
             written(exported(db, loaded, resources, options, language))
         });
     } else if !generate {
-        return commands::report(request, Some((Job::Verify, options)), search.limits(), &output, verdicts);
+        return reporting::report(request, Some((Job::Verify, options)), search.limits(), &output, verdicts);
     }
     let (is_csv, is_open) = (
         to.and_then(|path| path.extension()).is_some_and(|it| it == "csv"),

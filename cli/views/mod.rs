@@ -19,7 +19,7 @@ use pnc_driver::{Database, Db, Limits, Loaded, Request, Resources, Settings, Sub
 use pnc_source::Diagnostic;
 
 use crate::arguments::define;
-use crate::output::{self, DOUBTFUL, Destination, printable, styled};
+use crate::output::{DOUBTFUL, Destination, printable, refuse, styled};
 
 #[derive(Args)]
 pub struct Model {
@@ -81,7 +81,7 @@ fn produce(
 ) -> io::Result<u8> {
     let (status, is_plain) = (Arc::new(AtomicU8::new(0)), to.is_some());
     let own = status.clone();
-    let written = crate::exchange::convert(request, limits, to, move |db, loaded, resources| {
+    let written = crate::conversion::convert(request, limits, to, move |db, loaded, resources| {
         match work(db, loaded, resources) {
             Ok((mut files, status)) => {
                 own.store(status, Relaxed);
@@ -94,11 +94,6 @@ fn produce(
         }
     })?;
     Ok(if written == 0 { status.load(Relaxed) } else { written })
-}
-
-pub fn refuse(problem: impl ToString) -> io::Result<u8> {
-    output::complain(&printable(&problem.to_string()));
-    Ok(crate::BAD_INPUT)
 }
 
 /// The format that is asked for, or else the one that the file's name ends in.

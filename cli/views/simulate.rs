@@ -12,8 +12,8 @@ use pnc_source::counted;
 use super::trace::Values;
 use super::{Model, Refusal, first_subject, refuse};
 use crate::arguments::{Format, Output, TimeLimit, Traces};
-use crate::commands::{Extras, report_with};
 use crate::output::Destination;
+use crate::reporting::{Extras, report_with};
 use crate::{BAD_INPUT, diagnostics};
 
 #[derive(Args)]

@@ -29,8 +29,7 @@ enum Event {
 /// Runs the same command line again and again. The exit status is that of the last round.
 pub fn run(files: &[PathBuf]) -> io::Result<u8> {
     if let Some(stream) = files.iter().find(|path| path.exists() && !path.is_file()) {
-        output::complain(&format!("`{}` cannot be watched: it is not a regular file", stream.display()));
-        return Ok(crate::BAD_INPUT);
+        return output::refuse(format!("`{}` cannot be watched: it is not a regular file", stream.display()));
     }
     let ((sender, events), folder) = (mpsc::channel(), tempfile::tempdir()?);
     let (list, interrupts) = (folder.path().join("inputs"), sender.clone());

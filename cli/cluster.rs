@@ -1,6 +1,6 @@
 //! `pnc worker`, and the options that take a campaign to a cluster or keep its checkpoints.
 
-use std::io::{self, Write};
+use std::io;
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
@@ -73,7 +73,7 @@ pub fn work(Worker { listen, secret_file, memory_limit, threads, session }: Work
         command.args(threads.map(|threads| format!("--threads={threads}")));
         Ok(command)
     };
-    writeln!(io::stdout(), "listening on {}", listener.local_addr()?)?;
+    output::Destination::Standard.write(&format!("listening on {}\n", listener.local_addr()?))?;
     pnc_cluster::serve(&listener, &secret, &child, &output::warn);
     Ok(0)
 }

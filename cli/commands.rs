@@ -68,7 +68,7 @@ pub fn run(command: Command) -> io::Result<u8> {
         Command::Lsp { .. } => {
             // A panic costs the server one answer, and does not end it.
             drop(std::panic::take_hook());
-            let was_shut_down = pnc_server::serve(pnc_driver::STACK_BYTES).map_err(io::Error::other)?;
+            let was_shut_down = pnc_server::serve(pnc_driver::stack_bytes()).map_err(io::Error::other)?;
             Ok(u8::from(!was_shut_down))
         }
     }

@@ -26,6 +26,7 @@ pub fn convert(
     let converted = supervise(&campaign, move |campaign| {
         let db = Database::default();
         let loaded = pnc_driver::load(&db, request);
+        campaign.record(&loaded);
         let (files, found) =
             if loaded.has_errors() { Default::default() } else { write(&db, &loaded, &campaign.resources) };
         diagnostics::print(&loaded.sources, &[&loaded.diagnostics[..], &found].concat(), Format::Text);
@@ -40,10 +41,11 @@ pub fn convert(
             Ok(UNDECIDED)
         }
         Some((files, _)) if files.is_empty() => {
-            Ok(if campaign.resources.ended().is_some() { UNDECIDED } else { BAD_INPUT })
+            let is_at_a_limit = campaign.resources.ended().is_some() || campaign.resources.has_lacked_room();
+            Ok(if is_at_a_limit { UNDECIDED } else { BAD_INPUT })
         }
         Some((files, inputs)) => match destinations(&files, to, &inputs) {
-            Ok(destinations) => keep(destinations, &files).map(|()| 0),
+            Ok(destinations) => keep(&destinations, &files).map(|()| 0),
             Err(problem) => refuse(problem),
         },
     }
@@ -75,26 +77,18 @@ fn destinations(files: &[Written], to: Option<&Path>, inputs: &[PathBuf]) -> io:
     [Ok(first)].into_iter().chain(files[1..].iter().map(companion)).collect()
 }
 
-/// No file is replaced until all are written.
-fn keep(destinations: Vec<Destination>, files: &[Written]) -> io::Result<()> {
-    let failed = |path: &Path, cause: io::Error| {
-        io::Error::other(format!("{} cannot be written: {cause}", path.display()))
-    };
-    let mut ready = Vec::new();
-    for (destination, file) in destinations.into_iter().zip(files) {
+fn keep(destinations: &[Destination], files: &[Written]) -> io::Result<()> {
+    let mut named = Vec::new();
+    for (destination, file) in destinations.iter().zip(files) {
         match destination {
-            Destination::File(path) => ready
-                .push((output::staged(&path, file.text.as_bytes()).map_err(|it| failed(&path, it))?, path)),
+            Destination::File(path) => named.push((path, &file.text)),
             other => other.write(&file.text)?,
         }
     }
-    let mut listing = String::new();
-    for (file, path) in ready {
-        file.persist(&path).map_err(|failure| failed(&path, failure.error))?;
-        listing += &format!(
-            "wrote {}\n",
-            output::printable(&path.file_name().unwrap_or_default().to_string_lossy())
-        );
+    if named.is_empty() {
+        return Ok(());
     }
-    Destination::Standard.write(&listing)
+    crate::files::replace_all(&named)?;
+    let names = named.iter().map(|(path, _)| path.file_name().unwrap_or_default().to_string_lossy());
+    Destination::Standard.write(&names.map(|name| format!("wrote {}\n", output::printable(&name))).join(""))
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use pnc_source::{SourceFile, Sources};
 
-use crate::output::{Destination, complain, printable};
-use crate::{BAD_INPUT, arguments, diagnostics};
+use crate::output::{Destination, print_to, printable, refuse};
+use crate::{BAD_INPUT, arguments, diagnostics, files};
 
 const MAX_BYTES: u64 = 64 << 20;
 const DIFFERS: u8 = 1;
@@ -31,10 +31,7 @@ pub fn run(Format { paths, check }: Format) -> io::Result<u8> {
         });
         status = status.max(match read {
             Ok((file, text)) => format(&file, &text, check)?,
-            Err(problem) => {
-                complain(&printable(&problem));
-                BAD_INPUT
-            }
+            Err(problem) => refuse(problem)?,
         });
     }
     Ok(status)
@@ -78,16 +75,11 @@ fn format(file: &Path, text: &str, check: bool) -> io::Result<u8> {
             Destination::Standard.write(&(printable(&file.display().to_string()) + "\n"))?;
             return Ok(DIFFERS);
         }
-        Ok(formatted) if is_standard(file) && !check => {
-            io::Write::write_all(&mut io::stdout(), formatted.as_bytes())?
-        }
-        Ok(formatted) if formatted != text => {
-            let replaced =
-                file.canonicalize().and_then(|it| crate::output::replace(&it, formatted.as_bytes()));
-            let failure =
-                |cause| io::Error::other(format!("`{}` cannot be written: {cause}", file.display()));
-            replaced.map_err(failure)?
-        }
+        Ok(formatted) if is_standard(file) && !check => print_to(io::stdout(), &formatted)?,
+        Ok(formatted) if formatted != text => match files::try_out(file) {
+            Ok(()) => files::replace(file, formatted)?,
+            Err(problem) => return refuse(problem),
+        },
         Ok(_) => {}
     }
     Ok(0)

@@ -1,5 +1,6 @@
 //! The `pnc` command: arguments in, text out. Whatever the editor would need too is in the driver.
 
+mod allocator;
 mod arguments;
 mod cluster;
 mod commands;
@@ -7,6 +8,7 @@ mod contest;
 mod conversion;
 mod diagnostics;
 mod exchange;
+mod files;
 mod format;
 mod manual;
 mod notes;
@@ -15,6 +17,7 @@ mod progress;
 mod reference;
 mod reporting;
 mod results;
+mod signals;
 mod starter;
 mod structure;
 mod supervise;
@@ -28,18 +31,14 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 pub const BAD_INPUT: u8 = 2;
 pub const UNDECIDED: u8 = 3;
 /// A fault of `pnc` or of the machine.
 pub const BROKEN: u8 = 4;
 
 fn main() -> ExitCode {
-    // The allocator turns huge pages off for the whole process, but the tables of states ask for them.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::thread::disable_transparent_huge_pages(false);
+    allocator::set_up();
+    signals::set_up();
     let usual_hook = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         usual_hook(panic);

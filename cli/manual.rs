@@ -6,6 +6,7 @@ use std::path::Path;
 use clap::CommandFactory;
 
 use crate::arguments::Arguments;
+use crate::files;
 use crate::output::{Destination, refuse};
 
 const DIAGNOSTICS: &str = include_str!("../docs/diagnostics.md");
@@ -27,10 +28,15 @@ pub fn completions(shell: clap_complete::Shell) -> io::Result<u8> {
 }
 
 pub fn pages(folder: &Path) -> io::Result<u8> {
-    match std::fs::create_dir_all(folder)
-        .and_then(|()| clap_mangen::generate_to(Arguments::command(), folder))
-    {
-        Ok(()) => Ok(0),
-        Err(cause) => refuse(format!("`{}` cannot be written: {cause}", folder.display())),
+    if let Err(cause) = std::fs::create_dir_all(folder) {
+        return refuse(files::unwritable(folder, cause));
     }
+    let mut whole = Arguments::command().disable_help_subcommand(true);
+    whole.build();
+    let page = |command: &clap::Command| {
+        let (page, mut text) = (clap_mangen::Man::new(command.clone()), Vec::new());
+        page.render(&mut text).map(|()| (folder.join(page.get_filename()), text))
+    };
+    let pages = whole.get_subcommands().chain([&whole]).map(page).collect::<io::Result<Vec<_>>>()?;
+    files::replace_all(&pages).map(|()| 0)
 }

@@ -2,9 +2,11 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anstyle::{AnsiColor, Style};
-use tempfile::{NamedTempFile, TempPath};
+
+use crate::files::{self, unwritable};
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -40,7 +42,7 @@ pub enum Destination {
     Standard,
     /// It is replaced as a whole, or not at all.
     File(PathBuf),
-    /// Something such as `/dev/null`, which must not be replaced.
+    /// Something such as `/dev/null` or `/dev/stderr`, which is added to and must not be replaced.
     Device(PathBuf),
 }
 
@@ -50,72 +52,65 @@ impl Destination {
         let Some(path) = path.filter(|path| *path != Path::new("-")) else {
             return Ok(Destination::Standard);
         };
-        let target = path.canonicalize().unwrap_or_else(|_| path.into());
-        if target.is_dir() {
-            return Err(refusal(path, "it is a folder"));
-        } else if target.exists() && !target.is_file() {
-            return Ok(Destination::Device(target));
+        let target = files::target_of(path)?;
+        let is_descriptor = files::is_descriptor(&target);
+        if target.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
+            return Err(unwritable(path, "it is a folder"));
+        } else if is_descriptor && target.ends_with("1") {
+            return Ok(Destination::Standard);
+        } else if target.exists() && (is_descriptor || !target.is_file()) {
+            return Ok(Destination::Device(path.into()));
         }
-        beside(&target).map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => refusal(path, "its folder does not exist"),
-            other => refusal(path, other),
-        })?;
-        let destination = Destination::File(target);
-        destination.spares(inputs).map(|()| destination)
+        let destination = Destination::File(path.into());
+        destination.spares(inputs).and_then(|()| files::try_out(path)).map(|()| destination)
     }
 
     /// Refuses to replace any of these files.
     pub fn spares(&self, inputs: &[PathBuf]) -> io::Result<()> {
         match self {
-            Destination::File(target)
-                if inputs.iter().any(|it| it.canonicalize().is_ok_and(|it| it == *target)) =>
+            Destination::File(path)
+                if let Ok(target) = path.canonicalize()
+                    && inputs.iter().any(|it| it.canonicalize().is_ok_and(|it| it == target)) =>
             {
-                Err(refusal(target.file_name().map_or(target, Path::new), "it is one of the inputs"))
+                Err(unwritable(path, "it is one of the inputs"))
             }
             _ => Ok(()),
         }
     }
 
-    pub fn write(self, text: &str) -> io::Result<()> {
+    pub fn write(&self, text: &str) -> io::Result<()> {
         let plain = || anstream::adapter::strip_str(text).to_string();
-        let (path, written) = match self {
-            Destination::Standard => (
-                "the output".into(),
-                anstream::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()),
-            ),
-            Destination::Device(path) => (path.clone(), std::fs::write(path, plain())),
-            Destination::File(path) => (path.clone(), replace(&path, plain().as_bytes())),
-        };
-        match written {
-            // Whoever reads the pipe has seen enough.
-            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => crate::watch::end_after_round(),
-            Err(cause) => Err(io::Error::other(format!("{} cannot be written: {cause}", path.display()))),
-            Ok(()) => Ok(()),
+        match self {
+            Destination::Standard => print_to(anstream::stdout(), text),
+            Destination::Device(path) => {
+                let device = std::fs::File::options().append(true).open(path);
+                unless_closed(device.and_then(|mut it| it.write_all(plain().as_bytes())))
+                    .map_err(|cause| unwritable(path, cause))
+            }
+            Destination::File(path) => files::replace(path, plain()),
         }
     }
 }
 
-fn refusal(path: &Path, cause: impl std::fmt::Display) -> io::Error {
-    io::Error::other(format!("`{}` cannot be written: {cause}", path.display()))
+/// To standard output, with or without a filter for styles.
+pub fn print_to(mut out: impl Write, text: &str) -> io::Result<()> {
+    unless_closed(out.write_all(text.as_bytes()).and_then(|()| out.flush()))
+        .map_err(|cause| io::Error::other(format!("the output cannot be written: {cause}")))
 }
 
-fn beside(path: &Path) -> io::Result<NamedTempFile> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(
-        path.metadata().map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |old| old.permissions()),
-    );
-    builder
-        .tempfile_in(path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new(".")))
+static IS_CLOSED: AtomicBool = AtomicBool::new(false);
+
+/// Whether whoever read the results through a pipe has seen enough.
+pub fn is_closed() -> bool {
+    IS_CLOSED.load(Relaxed)
 }
 
-/// A file that is ready to take the place of `path`.
-pub fn staged(path: &Path, bytes: &[u8]) -> io::Result<TempPath> {
-    let mut file = beside(path)?;
-    file.write_all(bytes)?;
-    Ok(file.into_temp_path())
-}
-
-pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    staged(path, bytes)?.persist(path).map_err(|failure| failure.error)
+fn unless_closed(written: io::Result<()>) -> io::Result<()> {
+    match written {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {
+            IS_CLOSED.store(true, Relaxed);
+            Ok(())
+        }
+        other => other,
+    }
 }

@@ -4,14 +4,19 @@ use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use pnc_driver::report::{Problem, Report};
 use pnc_driver::{Campaign, Database, Job, Limits, Loaded, Options, Request, Resources};
+use pnc_reports::Change;
 
 use crate::arguments::{Format, Output};
 use crate::output::{self, Destination, refuse};
-use crate::supervise::supervise;
+use crate::supervise::{supervise, supervise_with};
 use crate::{BAD_INPUT, diagnostics, notes, results, views, watch};
+
+/// How long the pictures of a page may take once the run has been ended.
+const TIME_FOR_PICTURES: Duration = Duration::from_secs(2);
 
 pub fn load(db: &Database, request: Request, format: Format) -> Loaded {
     let loaded = pnc_driver::load(db, request);
@@ -75,10 +80,9 @@ pub fn report_with(
     let db = Database::clone(&reader);
     let _round = watch::join(&db, &campaign.resources);
     // The process is about to end, and freeing a large net takes as long as building it.
-    let kept: &OnceLock<Loaded> = Box::leak(Box::default());
+    let kept: &'static OnceLock<Loaded> = Box::leak(Box::default());
     supervise(&campaign, move |campaign| {
         let (loaded, db) = (kept.get_or_init(|| load(&db, request, format)), ManuallyDrop::new(db));
-        campaign.record(loaded);
         match (job, random) {
             _ if target.spares(&db.files_read()).is_err() => {}
             (Some(job), _)
@@ -92,7 +96,7 @@ pub fn report_with(
             }
             (Some((job, options)), _) => campaign.run(&db, loaded, job, options),
             (_, Some(runs)) => views::simulate::at_random(campaign, &db, loaded, runs),
-            _ => {}
+            _ => campaign.record(loaded),
         }
     })?;
     if let Err(problem) = destination.spares(&reader.files_read()) {
@@ -101,42 +105,64 @@ pub fn report_with(
     let verifying = job.filter(|(job, _)| *job == Job::Verify).map(|(_, options)| options);
     let add_notes =
         || verifying.map(|options| supervise(&campaign, move |it| it.add_notes(options))).transpose();
-    let has_results = campaign.report().exit_status() != BAD_INPUT;
-    let changes =
-        baseline.filter(|_| has_results).map(|baseline| pnc_reports::changes(&baseline, &campaign.report()));
-    if !matches!(format, Format::Text | Format::Short) {
+    let is_text = matches!(format, Format::Text | Format::Short);
+    if !is_text {
         add_notes()?;
-        let report = campaign.report();
-        destination.write(&match format {
-            Format::Html => pnc_reports::html(&report, changes.as_deref(), &reader, kept.get()),
-            Format::Junit => pnc_reports::junit(&report),
-            Format::Sarif => pnc_reports::sarif(&report),
-            _ => pnc_reports::json(&report, changes.as_deref()),
-        })?;
-        if matches!(format, Format::Junit | Format::Sarif) {
-            write!(anstream::stderr(), "{}", notes::changes(changes.as_deref()))?;
-        }
-    } else if has_results && campaign.report().unfinished.is_none() {
-        let is_short = format == Format::Short && has_verdicts;
-        let mut text =
-            if is_short { results::lines(&campaign.report()) } else { as_text(&campaign.report()) };
-        // A file is written once, as a whole. Elsewhere the verdicts do not wait for the notes.
-        if matches!(destination, Destination::Standard) {
-            destination.clone().write(&std::mem::take(&mut text))?;
-        }
-        add_notes()?;
-        let notes = if is_short { notes::lines } else { notes::text };
-        destination.write(&(text + &notes(&campaign.report()) + &notes::changes(changes.as_deref())))?;
-    } else if watch::is_round() && matches!(destination, Destination::File(_)) {
-        // The verdicts of an earlier round are about another model.
-        destination.write("")?;
     }
-    let report = campaign.report();
+    // Abandoned work may still add to the campaign, and the exit status must be that of what is written.
+    let report = Arc::new(campaign.report().clone());
+    let is_sound = report.exit_status() != BAD_INPUT;
+    let changes = baseline.filter(|_| is_sound).map(|baseline| pnc_reports::changes(&baseline, &report));
+    let (has_results, is_short) =
+        (is_sound && report.unfinished.is_none(), format == Format::Short && has_verdicts);
+    let verdicts = || if is_short { results::lines(&report) } else { as_text(&report) };
+    let notes = || -> io::Result<String> {
+        let notes = add_notes().map(|_| if is_short { notes::lines } else { notes::text })?;
+        Ok(notes(&campaign.report()) + &notes::changes(changes.as_deref()))
+    };
+    let is_standard = matches!(destination, Destination::Standard);
+    let written = match format {
+        Format::Json => destination.write(&pnc_reports::json(&report, changes.as_deref())),
+        Format::Html => destination.write(&page(&campaign, &report, changes.as_deref(), &reader, kept)?),
+        Format::Junit => destination.write(&pnc_reports::junit(&report)),
+        Format::Sarif => destination.write(&pnc_reports::sarif(&report)),
+        // A file is written once, as a whole. Here the verdicts do not wait for the notes.
+        _ if has_results && is_standard => {
+            destination.write(&verdicts()).and_then(|()| destination.write(&notes()?))
+        }
+        _ if has_results => destination.write(&(verdicts() + &notes()?)),
+        // The verdicts of an earlier round are about another model.
+        _ if watch::is_round() && matches!(destination, Destination::File(_)) => destination.write(""),
+        _ => Ok(()),
+    };
+    if written.is_err() && has_results && !is_standard {
+        // They may have taken hours. If this fails too, the first failure is the one to tell.
+        let _ = Destination::Standard.write(&verdicts());
+    }
+    if matches!(format, Format::Junit | Format::Sarif) {
+        // With standard error closed there is nobody left to tell.
+        let _ = write!(anstream::stderr(), "{}", notes::changes(changes.as_deref()));
+    }
     if let Some(reason) = report.unfinished.as_ref().filter(|_| format != Format::Json) {
         output::complain(reason);
     }
-    if let Some((folder, loaded)) = save_traces.zip(kept.get()) {
-        views::save_traces(&report, &loaded.request, &folder)?;
-    }
+    let saved = save_traces.zip(kept.get()).map(|(to, it)| views::save_traces(&report, &it.request, &to));
+    written.and(saved.transpose())?;
     Ok(changes.map_or_else(|| report.exit_status(), |changes| pnc_reports::status_since(&changes, &report)))
+}
+
+/// Its pictures are work like any other. Without them it takes next to no time.
+fn page(
+    campaign: &Arc<Campaign>,
+    report: &Arc<Report>,
+    changes: Option<&[Change]>,
+    db: &Database,
+    loaded: &'static OnceLock<Loaded>,
+) -> io::Result<String> {
+    let own = (report.clone(), changes.map(<[Change]>::to_vec), db.clone());
+    let whole = supervise_with(TIME_FOR_PICTURES, campaign, move |_| {
+        let (report, changes, db) = own;
+        pnc_reports::html(&report, changes.as_deref(), &db, loaded.get())
+    })?;
+    Ok(whole.unwrap_or_else(|| pnc_reports::html(report, changes, db, None)))
 }

@@ -91,7 +91,6 @@ fn exported(
     language: Language,
 ) -> Result<String, Vec<Diagnostic>> {
     let campaign = Campaign::new(resources.clone());
-    campaign.record(loaded);
     campaign.run(db, loaded, Job::Verify, options);
     if let Some(run) = campaign.report().runs.iter().find(|run| verdict(run) != Verdict::Holds) {
         return Err(refusal(format!(

@@ -102,7 +102,7 @@ pub fn run(
         )
     };
     std::thread::Builder::new()
-        .stack_size(pnc_driver::STACK_BYTES)
+        .stack_size(pnc_driver::stack_bytes())
         .spawn(play)?
         .join()
         .expect("a panic ends the process")
@@ -137,11 +137,7 @@ fn by_hand(
 
 /// One variation after the other, each with its share of the time.
 pub fn at_random(campaign: &Campaign, db: &Database, loaded: &Loaded, runs: Runs) {
-    campaign
-        .report()
-        .runs
-        .iter_mut()
-        .for_each(|run| run.reason = Some("the run ended before it was played".into()));
+    campaign.await_all(loaded);
     for (number, subject) in
         loaded.subjects.iter().enumerate().take_while(|_| campaign.resources.ended().is_none())
     {

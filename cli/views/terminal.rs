@@ -71,7 +71,7 @@ pub fn play(
     let prompt = if io::stdin().is_terminal() { "> " } else { "\n" };
     let say = |text: String| Destination::Standard.write(&(text + prompt));
     say(format!("{}  {}\n", situation(&session.play, false), styled(FAINT, "`help` lists the commands")))?;
-    for line in io::stdin().lock().split(b'\n') {
+    for line in io::stdin().lock().split(b'\n').take_while(|_| !output::is_closed()) {
         let line = String::from_utf8_lossy(&line?).trim().to_owned();
         let (word, rest) =
             line.split_once(' ').map_or((line.as_str(), ""), |(word, rest)| (word, rest.trim()));

@@ -11,9 +11,7 @@ use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use pnc_driver::{Database, Db, File};
 
 use super::Event;
-
-/// As many links as Linux follows in one path.
-const MAX_LINKS: usize = 40;
+use crate::files::MAX_LINKS;
 
 /// Of where a file is, which decides what it imports, and of its text or why it has none.
 pub(super) fn fingerprint(db: &Database, file: File) -> u64 {

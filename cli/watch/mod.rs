@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use crate::output::{self, FAINT, styled};
 use inputs::Inputs;
 use round::{LAST, LIST, take_list};
-pub use round::{end_after_round, is_round, join};
+pub use round::{is_round, join};
 
 const TICK: Duration = Duration::from_millis(20);
 /// An editor saves in several steps, and a checkout writes many files.
@@ -33,7 +33,7 @@ pub fn run(files: &[PathBuf]) -> io::Result<u8> {
     }
     let ((sender, events), folder) = (mpsc::channel(), tempfile::tempdir()?);
     let (list, interrupts) = (folder.path().join("inputs"), sender.clone());
-    ctrlc::set_handler(move || drop(interrupts.send(Event::Interrupt))).map_err(io::Error::other)?;
+    crate::signals::on_interrupt(move || drop(interrupts.send(Event::Interrupt)))?;
     let mut inputs = Inputs::new(files, sender)?;
     let mut command = Command::new(std::env::current_exe()?);
     command.args(std::env::args_os().skip(1)).env(LIST, &list).stdin(Stdio::piped());

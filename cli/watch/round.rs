@@ -12,7 +12,7 @@ use pnc_driver::{Database, Resources};
 
 use super::SETTLING;
 use super::inputs::fingerprint;
-use crate::output;
+use crate::{files, output};
 
 /// Names the file in which a round lists its inputs.
 pub(super) const LIST: &str = "PNC_WATCHED_INPUTS";
@@ -24,6 +24,7 @@ pub fn is_round() -> bool {
 }
 
 /// While it lasts, a round lists its inputs as it reads them, since compiling may take long or never end.
+/// It ends the watch if the round has found its output closed.
 pub struct Listing {
     running: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
 }
@@ -57,18 +58,18 @@ pub fn join(db: &Database, resources: &Arc<Resources>) -> Listing {
             }
             if inputs.len() > known {
                 let json = serde_json::to_vec(&Vec::from_iter(&inputs)).expect("any path has a form in JSON");
-                if let Err(cause) = output::replace(Path::new(&list), &json) {
+                if let Err(cause) = files::replace(Path::new(&list), json) {
                     output::complain(&format!("the imported files cannot be watched: {cause}"));
                 }
             }
         }
+        if output::is_closed()
+            && let Err(cause) = files::replace(&Path::new(&list).with_extension(LAST), "")
+        {
+            output::complain(&format!("the watch cannot be ended: {cause}"));
+        }
     });
     Listing { running: Some((running, thread)) }
-}
-
-/// Ends the watch, if this is one of its rounds.
-pub fn end_after_round() -> io::Result<()> {
-    std::env::var_os(LIST).map_or(Ok(()), |list| std::fs::write(Path::new(&list).with_extension(LAST), ""))
 }
 
 /// The watcher's end of [`join`].

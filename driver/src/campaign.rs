@@ -48,6 +48,20 @@ type Pending = (usize, Option<Vec<usize>>);
 
 pub(crate) const NOT_STARTED: &str = "the run ended before it was decided";
 
+/// With nothing found yet.
+fn outline(loaded: &Loaded) -> Report {
+    let comparison = loaded.pair.iter().map(|pair| report::Run {
+        file: loaded.request.files[0].display().to_string(),
+        scenario: pair.title.clone(),
+        ..report::Run::default()
+    });
+    Report {
+        diagnostics: loaded.diagnostics.iter().map(|found| Problem::of(&loaded.sources, found)).collect(),
+        runs: loaded.subjects.iter().map(|subject| subject.run.clone()).chain(comparison).collect(),
+        ..Report::default()
+    }
+}
+
 impl Campaign {
     pub fn new(resources: Arc<Resources>) -> Campaign {
         let report = Report {
@@ -89,18 +103,14 @@ impl Campaign {
     }
 
     pub fn record(&self, loaded: &Loaded) {
-        let diagnostics =
-            loaded.diagnostics.iter().map(|found| Problem::of(&loaded.sources, found)).collect();
-        *self.report() = Report {
-            diagnostics,
-            runs: loaded.subjects.iter().map(|subject| subject.run.clone()).collect(),
-            ..Report::default()
-        };
+        *self.report() = outline(loaded);
     }
 
-    /// Until a variation has its results, it has a reason.
-    pub fn await_all(&self) {
-        self.report().runs.iter_mut().for_each(|run| run.reason = Some(NOT_STARTED.into()));
+    /// The same, for work that is to follow. Until a variation has its results, it has a reason.
+    pub fn await_all(&self, loaded: &Loaded) {
+        let mut report = outline(loaded);
+        report.runs.iter_mut().for_each(|run| run.reason = Some(NOT_STARTED.into()));
+        *self.report() = report;
     }
 
     /// Lists the results before the work on them starts, since it may be abandoned at any moment.
@@ -116,16 +126,11 @@ impl Campaign {
     /// Under a time limit each variation first gets its share, and those that need more get what the
     /// others left. One that ran out of memory beside others runs again alone.
     pub fn run(&self, db: &Database, loaded: &Loaded, job: Job, options: Options) {
-        self.await_all();
+        self.await_all(loaded);
         if let Some(pair) = &loaded.pair {
-            let run = report::Run {
-                file: loaded.request.files[0].display().to_string(),
-                scenario: pair.title.clone(),
-                ..report::Run::default()
-            };
-            self.report().runs = vec![report::Run { results: pair.undecided(NOT_STARTED), ..run.clone() }];
+            self.begin(0, pair.undecided(NOT_STARTED));
             let results = pair.compare(&loaded.sources, &Control::new(&self.resources, 1));
-            self.report().runs = vec![report::Run { results, ..run }];
+            self.report().runs[0].results = results;
             return;
         }
         let mut pending: Vec<Pending> = (0..loaded.subjects.len()).map(|subject| (subject, None)).collect();

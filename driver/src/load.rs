@@ -332,7 +332,7 @@ impl Loader<'_> {
         };
         let (mut db, threads) = (self.db.clone(), self.request.threads.unwrap_or(0));
         let pool = (variations.len() > 1 && threads != 1).then(|| {
-            rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(crate::STACK_BYTES).build().ok()
+            rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(crate::stack_bytes()).build().ok()
         });
         let compiled: Vec<_> = match pool.flatten() {
             Some(pool) => {

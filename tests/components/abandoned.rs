@@ -28,7 +28,6 @@ fn abandoned(job: Job, purpose: Purpose) -> Vec<String> {
         let work = scope.spawn(move || {
             let db = Database::default();
             let loaded = pnc_driver::load(&db, request);
-            campaign.record(&loaded);
             campaign.run(&db, &loaded, job, Options::default());
         });
         while !work.is_finished() && campaign.report().outcomes().next().is_none() {

@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
+use crate::memory;
 use crate::turns::{Cores, Seat, Turns};
 
 /// Why an engine ended without an answer.
@@ -60,15 +61,22 @@ pub struct Limits {
     pub threads: Option<usize>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overflow {
+    Bearable,
+    /// The system is about to kill the process.
+    Fatal,
+}
+
 /// What one run may use, shared by all its engines.
 pub struct Resources {
     started: Instant,
     limits: Limits,
-    memory: std::sync::OnceLock<u64>,
     threads: usize,
-    interrupted: AtomicBool,
-    /// The memory in use, and the millisecond at which it was measured.
-    resident: (AtomicU64, AtomicU64),
+    ending: OnceLock<Stop>,
+    /// Whether the memory limit is passed, and the millisecond at which that was measured.
+    fullness: (AtomicBool, AtomicU64),
+    has_lacked_room: AtomicBool,
     users: Mutex<Vec<Weak<Usage>>>,
     /// How many nets are being checked side by side.
     sharers: AtomicUsize,
@@ -82,6 +90,8 @@ struct Usage {
 
 /// Below this the system is not even asked how much memory there is.
 const SURELY_AVAILABLE: u64 = 32 << 20;
+/// An allocation of this size is worth a new measurement.
+const LARGE: u64 = 1 << 20;
 
 impl Resources {
     pub fn new(limits: Limits) -> Arc<Resources> {
@@ -89,14 +99,14 @@ impl Resources {
             .threads
             .unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
             .max(1);
-        let (memory, interrupted, resident, users, sharers) = Default::default();
+        let (ending, fullness, has_lacked_room, users, sharers) = Default::default();
         Arc::new(Resources {
             started: Instant::now(),
             limits,
-            memory,
             threads,
-            interrupted,
-            resident,
+            ending,
+            fullness,
+            has_lacked_room,
             users,
             sharers,
         })
@@ -123,30 +133,58 @@ impl Resources {
     }
 
     pub fn interrupt(&self) {
-        self.interrupted.store(true, Relaxed);
+        self.end(Stop::Interrupted);
+    }
+
+    /// Stops all work. The first reason stands.
+    pub fn end(&self, stop: Stop) {
+        self.ending.get_or_init(|| stop);
     }
 
     /// Why all work must end, if it must.
     pub fn ended(&self) -> Option<Stop> {
         let out_of_time = || (self.time_left() == Some(Duration::ZERO)).then_some(Stop::Time);
-        self.interrupted.load(Relaxed).then_some(Stop::Interrupted).or_else(out_of_time)
+        let is_refused = || memory::is_refused().then_some(Stop::Memory);
+        self.ending.get().cloned().or_else(is_refused).or_else(out_of_time)
     }
 
     pub fn memory_limit(&self) -> u64 {
-        *self.memory.get_or_init(|| {
-            self.limits.memory.unwrap_or_else(|| available_memory() / 8 * 7 + measure_resident())
-        })
+        self.limits.memory.unwrap_or_else(|| memory::room() / 8 * 7)
     }
 
-    /// Whether the process would pass its limit with so many more bytes.
+    fn is_over_the_limit(&self, bytes: u64) -> bool {
+        (bytes > SURELY_AVAILABLE || self.limits.memory.is_some()) && bytes > self.memory_limit()
+    }
+
+    /// Whether the process would pass its limit with so many more bytes. A few more count as none.
     pub fn lacks_room(&self, more: u64) -> bool {
-        let now = self.elapsed().as_millis() as u64;
-        if more >= 1 << 20 || now >= self.resident.1.load(Relaxed) + 5 {
-            self.resident.1.store(now, Relaxed);
-            self.resident.0.store(measure_resident(), Relaxed);
+        let lacks = |more| {
+            let lacks = self.is_over_the_limit(memory::resident().saturating_add(more));
+            self.has_lacked_room.fetch_or(lacks, Relaxed);
+            lacks
+        };
+        let ((is_full, measured), now) = (&self.fullness, self.elapsed().as_millis() as u64);
+        if more >= LARGE {
+            return lacks(more);
+        } else if now >= measured.load(Relaxed) + 5 {
+            measured.store(now, Relaxed);
+            is_full.store(lacks(0), Relaxed);
         }
-        let needed = self.resident.0.load(Relaxed).saturating_add(more);
-        (needed > SURELY_AVAILABLE || self.limits.memory.is_some()) && needed > self.memory_limit()
+        is_full.load(Relaxed)
+    }
+
+    pub fn has_lacked_room(&self) -> bool {
+        self.has_lacked_room.load(Relaxed)
+    }
+
+    /// Whether the process is well past its limit, since some work does not give way by itself.
+    pub fn overflow(&self) -> Option<Overflow> {
+        const WIDEST_MARGIN: u64 = 256 << 20;
+        let held = memory::resident();
+        self.is_over_the_limit(held / 17 * 16).then(|| {
+            let room = memory::room();
+            if held > room - WIDEST_MARGIN.min(room / 16) { Overflow::Fatal } else { Overflow::Bearable }
+        })
     }
 
     fn each_user<T>(&self, look: impl Fn(&Usage) -> T) -> Vec<T> {
@@ -157,22 +195,8 @@ impl Resources {
 
     /// The states that the running engines have visited, and the memory in use.
     pub fn progress(&self) -> (u64, u64) {
-        (self.each_user(|user| user.states.load(Relaxed)).into_iter().sum(), measure_resident())
+        (self.each_user(|user| user.states.load(Relaxed)).into_iter().sum(), memory::resident())
     }
-}
-
-fn measure_resident() -> u64 {
-    memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)
-}
-
-/// What the system, or the container, can still give.
-fn available_memory() -> u64 {
-    const UNKNOWN: u64 = 1 << 62;
-    let Ok(mut system) = sysinfo::System::new() else { return UNKNOWN };
-    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
-    let contained =
-        system.cgroup_limits().map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
-    Some(system.available_memory().min(contained)).filter(|&bytes| bytes > 0).unwrap_or(UNKNOWN)
 }
 
 /// One engine's view of the resources.
@@ -287,7 +311,7 @@ impl Control {
 
     /// To be called before a large allocation.
     pub fn ensure_room(&self, bytes: u64) -> Result<(), Stop> {
-        if bytes >= 1 << 20 && self.resources.lacks_room(bytes) { Err(Stop::Memory) } else { Ok(()) }
+        if bytes >= LARGE && self.resources.lacks_room(bytes) { Err(Stop::Memory) } else { Ok(()) }
     }
 
     /// Tells how far the engine has come, and about how much memory it holds.

@@ -3,6 +3,7 @@
 mod board;
 mod control;
 mod jagged;
+mod memory;
 mod model;
 mod region;
 mod space;
@@ -10,10 +11,10 @@ mod store;
 mod turns;
 
 pub use board::{Answer, Board, Finding, GoalId, Need, Question, Task};
-pub use control::{Control, Limits, Resources, Stop};
+pub use control::{Control, Limits, Overflow, Resources, Stop};
 pub use jagged::Jagged;
+pub use memory::{address_limit, spawn_deep, stack_bytes, wait_for_the_end};
 pub use model::{Expander, Expansion, Halt, Model, Reading, Recoder, StepId, Steps, StoredStates};
 pub use region::Region;
 pub use space::{Numbered, Space};
 pub use store::{Inserted, StateId, StateStore};
-pub use turns::{STACK_BYTES, spawn_deep};

@@ -4,25 +4,12 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard};
-use std::thread::{Scope, ScopedJoinHandle, ThreadId};
+use std::thread::ThreadId;
 use std::time::{Duration, Instant};
 
 const TURN: Duration = Duration::from_millis(4);
 /// An engine that has not polled for this long is left to share the cores by the system's grace.
 const OVERDUE: Duration = Duration::from_millis(20);
-
-/// The stack of a thread that compiles or checks. Only the part that is used takes memory.
-pub const STACK_BYTES: usize = 256 << 20;
-
-pub fn spawn_deep<'s, T: Send + 's>(
-    scope: &'s Scope<'s, '_>,
-    work: impl FnOnce() -> T + Send + 's,
-) -> ScopedJoinHandle<'s, T> {
-    std::thread::Builder::new()
-        .stack_size(STACK_BYTES)
-        .spawn_scoped(scope, work)
-        .expect("a thread can be started")
-}
 
 #[derive(Default)]
 struct Queue {

@@ -35,7 +35,6 @@ pub use engines::Engine;
 pub use outcome::{Evidence, Figures, Outcome, Verdict};
 pub use partitioned::{decide_in_team, suits_a_team};
 pub use pnc_chance::Figure;
-pub use pnc_core::STACK_BYTES;
 
 use crate::agenda::Agenda;
 use crate::symmetric::LazySymmetries;

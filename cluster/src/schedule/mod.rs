@@ -83,7 +83,7 @@ pub fn run(
     (job, options): (Job, Options),
 ) -> Result<(), String> {
     let (Arrangement { cluster, checkpoints, warn }, resources) = (arrangement, &campaign.resources);
-    campaign.await_all();
+    campaign.await_all(loaded);
     let sheets = loaded.subjects.iter().map(|_| OnceLock::new()).collect();
     let (is_remote, (queue, changed, saving)) = (cluster.is_some(), Default::default());
     let mut scheduler = Scheduler {

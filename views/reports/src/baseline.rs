@@ -12,7 +12,7 @@ use serde::Serialize;
 use crate::naming::{result, run_name, title};
 
 /// A verdict or a value that differs. One that only one of the reports has lacks the other side.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Change {
     pub run: String,
     pub name: String,

@@ -138,7 +138,6 @@ impl Searcher<'_> {
             return Err(errors);
         }
         let campaign = Campaign::new(self.resources.clone());
-        campaign.record(&loaded);
         campaign.run(self.db, &loaded, Job::Verify, self.search.options);
         self.findings.record(point, &campaign.report());
         Ok(())

@@ -1,6 +1,8 @@
 //! A model's state graph, built as far as it is asked for. Its states are numbered from 0, the initial
 //! one, and keep their numbers when the packing changes.
 
+use std::time::{Duration, Instant};
+
 use crate::{Control, Expander, Halt, Inserted, Model, Reading, StateId, StateStore, StepId, Stop};
 
 pub struct Space {
@@ -17,7 +19,13 @@ pub struct Space {
     truths: Vec<u64>,
     faulted: Vec<bool>,
     buffer: Vec<u64>,
+    /// How to tell that the graph has no end, and how long to go on after that.
+    watch: Option<(ShowsGrowth, Duration)>,
+    given_up_at: Option<Instant>,
 }
+
+/// Whether a path, given from its last state backwards, proves that the net has no end of states.
+type ShowsGrowth = fn(&dyn Model, &mut dyn Iterator<Item = Vec<u64>>) -> bool;
 
 const UNEXPANDED: (u64, u32) = (u64::MAX, 0);
 
@@ -97,7 +105,15 @@ impl Space {
             truths,
             faulted: vec![false; conditions],
             buffer,
+            watch: None,
+            given_up_at: None,
         })
+    }
+
+    /// With no time limit, it then stops growing so long after it is known to have no end.
+    pub fn watching_growth(self, shows_growth: ShowsGrowth, patience: Duration) -> Space {
+        let is_unlimited = self.control.resources().time_left().is_none();
+        Space { watch: is_unlimited.then_some((shows_growth, patience)), ..self }
     }
 
     pub fn model(&self) -> &dyn Model {
@@ -154,12 +170,31 @@ impl Space {
                 Err(Halt::Outgrown) => {
                     self.states.widen(&mut *self.model, &self.buffer, &self.control)?;
                     self.expander = self.model.expander();
+                    self.look_for_growth(id);
                 }
             }
         }
     }
 
+    fn look_for_growth(&mut self, id: StateId) {
+        let Some((shows_growth, patience)) = self.watch.filter(|_| !self.model.growing().is_empty()) else {
+            return;
+        };
+        let mut parents = vec![0; self.count()];
+        for (source, &edges) in self.expanded.iter().enumerate().rev().filter(|(_, it)| **it != UNEXPANDED) {
+            let targets = &self.targets[edges.0 as usize..][..edges.1 as usize];
+            targets.iter().for_each(|&target| parents[target as usize] = source as StateId);
+        }
+        let way = std::iter::successors(Some(id), |&id| (id > 0).then(|| parents[id as usize]));
+        if shows_growth(&*self.model, &mut way.map(|id| self.state(id))) {
+            (self.watch, self.given_up_at) = (None, Some(Instant::now() + patience));
+        }
+    }
+
     fn expand(&mut self, id: StateId) -> Result<(), Stop> {
+        if self.given_up_at.is_some_and(|end| Instant::now() > end) {
+            return Err(Stop::Endless);
+        }
         self.run(id)?;
         self.truths.resize(self.truths.len().max(((id as usize + 1) * self.conditions).div_ceil(64)), 0);
         for condition in 0..self.conditions {

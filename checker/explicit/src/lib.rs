@@ -22,5 +22,5 @@ pub use packing::{Bits, Packing};
 pub use pnc_machine::Tiering;
 pub use recent::Recent;
 pub use sampler::{Noise, Sampler};
-pub use search::{Aim, PATIENCE, STATES_TO_SEE_GROWTH, Searched, explore, search};
+pub use search::{Aim, PATIENCE, STATES_TO_SEE_GROWTH, Searched, explore, search, shows_growth};
 pub use usage::colours;

@@ -109,6 +109,13 @@ impl Searched {
     }
 }
 
+/// Whether a part of a path, which is given backwards, can be repeated for ever with more tokens each time.
+pub fn shows_growth(model: &dyn Model, backwards: &mut dyn Iterator<Item = Vec<u64>>) -> bool {
+    let mut markings = backwards.take(LAST_STEPS + 1).map(|state| model.marking(&state)).collect_vec();
+    markings.reverse();
+    pumped_places(model.net(), &markings).is_some()
+}
+
 /// Answers what it can of the board, on packed states.
 pub fn explore(net: &Arc<Net>, task: &Task, options: PackedOptions) -> Result<(), Stop> {
     let searched = Searched { is_unreduced: true, ..Searched::open_on(task) };

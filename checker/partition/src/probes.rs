@@ -130,7 +130,7 @@ impl<'t, 'a, 'b> Probes<'t, 'a, 'b> {
 
     /// Tries whether the way to a state that has outgrown the packing can be repeated for ever.
     pub fn look_for_growth(&mut self, search: &mut Search, culprit: &[u64]) -> Result<(), Stop> {
-        if self.searched.goals().next().is_some() && search.states() <= STATES_TO_SEE_GROWTH {
+        if search.states() <= STATES_TO_SEE_GROWTH {
             let path = search.path_to(search.sizes.len() - 1, culprit)?;
             if search.mesh.is_leader() && self.searched.prove_unbounded(search.model, &path, self.task) {
                 self.endless_since.get_or_insert_with(Instant::now);

@@ -85,7 +85,8 @@ impl Runs {
 
     /// The model's probes must be the conditions of the formulas.
     pub fn graph(&self, model: Box<dyn Model>, task: &Task) -> Result<ModelGraph, Stop> {
-        Ok(ModelGraph::new(Space::new(model, self.formulas.conditions().len(), &task.control)?))
+        let space = Space::new(model, self.formulas.conditions().len(), &task.control)?;
+        Ok(ModelGraph::new(space.watching_growth(pnc_explicit::shows_growth, pnc_explicit::PATIENCE)))
     }
 
     pub fn decide_one(

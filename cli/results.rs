@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 use pnc_driver::report::{Location, Outcome, Report, Run, Verdict};
-use pnc_reports::{assignments, not_begun};
+use pnc_reports::{assignments, differing, not_begun};
 pub use pnc_reports::{scenarios, title, variation};
 use pnc_source::counted;
 
@@ -19,9 +19,9 @@ const MOST_COLUMNS: usize = 12;
 /// Renders each scenario under a heading with what all its variations share.
 pub fn by_scenario(report: &Report, render: impl Fn(&[Run]) -> String) -> String {
     let section = |runs: &[Run]| {
+        let varied = differing(runs);
         let shared = |(name, value): &(&String, &String)| {
-            !runs[0].varied.contains(name)
-                && runs.iter().all(|run| run.params.get(*name).is_none_or(|own| own == *value))
+            !varied.contains(name) && runs.iter().all(|run| run.params.get(*name).is_none_or(|own| own == *value))
         };
         let params =
             Some(assignments(runs[0].params.iter().filter(shared))).filter(|params| !params.is_empty());
@@ -38,14 +38,14 @@ pub fn by_scenario(report: &Report, render: impl Fn(&[Run]) -> String) -> String
 
 /// A row for each variation, with these columns after those of its values.
 pub fn variation_table(runs: &[Run], headings: &[&str], cells: impl Fn(&Run) -> Vec<Cell>) -> String {
-    let heading = runs[0]
-        .varied
+    let varied = differing(runs);
+    let heading = varied
         .iter()
-        .map(String::as_str)
+        .map(|name| name.as_str())
         .chain(headings.iter().copied())
         .map(|text| (STRONG, text.to_owned()))
         .collect();
-    let row = |run: &Run| run.varied.iter().map(|name| plain(&run.params[name])).chain(cells(run)).collect();
+    let row = |run: &Run| varied.iter().map(|&name| plain(&run.params[name])).chain(cells(run)).collect();
     table(&[heading].into_iter().chain(runs.iter().map(row)).collect_vec())
 }
 
@@ -93,7 +93,7 @@ fn columns(runs: &[Run]) -> (Vec<String>, Vec<String>) {
 
 fn overview(runs: &[Run]) -> String {
     let (titles, routine) = columns(runs);
-    if runs[0].varied.is_empty() {
+    if runs.len() == 1 {
         return list(&runs[0]);
     } else if titles.is_empty() || titles.len() > MOST_COLUMNS {
         return runs

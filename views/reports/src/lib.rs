@@ -11,5 +11,5 @@ mod sarif;
 pub use baseline::{Change, changes, json, read_baseline, status_since};
 pub use html::{html, overview};
 pub use junit::junit;
-pub use naming::{assignments, not_begun, run_name, scenarios, title, variation, word};
+pub use naming::{assignments, differing, not_begun, run_name, scenarios, title, variation, word};
 pub use sarif::sarif;

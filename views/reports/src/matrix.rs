@@ -6,7 +6,7 @@ use itertools::Itertools;
 use pnc_draw::{Markup, markup};
 use pnc_driver::report::{Outcome, Run};
 
-use crate::naming::{not_begun, title};
+use crate::naming::{differing, not_begun, title};
 
 /// With more checks than these, each gets a row.
 const MOST_COLUMNS: usize = 16;
@@ -20,17 +20,18 @@ pub(crate) fn matrix(
     cell: impl Fn((usize, usize), &Outcome) -> Markup,
 ) -> Markup {
     let titles = runs.iter().flat_map(|run| &run.results).map(title).unique().collect_vec();
-    let is_whole = runs.iter().all(|run| run.reason.is_none()) && !runs[0].varied.is_empty();
+    let varied = differing(runs);
+    let is_whole = runs.iter().all(|run| run.reason.is_none()) && !varied.is_empty();
     if is_whole && titles.len() > FEW_COLUMNS.max(runs.len()) && runs.len() <= MOST_COLUMNS {
         return by_check(first, runs, &titles, cell);
     }
-    let is_list = titles.is_empty() || titles.len() > MOST_COLUMNS || runs[0].varied.is_empty();
+    let is_list = titles.is_empty() || titles.len() > MOST_COLUMNS || varied.is_empty();
     let columns = if is_list { vec!["Check".into(), "Result".into()] } else { titles };
     let heading: Markup =
-        runs[0].varied.iter().chain(&columns).map(|name| markup!("<th>{}</th>", name)).collect();
+        varied.iter().copied().chain(&columns).map(|name| markup!("<th>{}</th>", name)).collect();
     let rows = (first..).zip(runs).map(|(number, run)| {
         let values: Markup =
-            runs[0].varied.iter().map(|name| markup!("<td>{}</td>", run.params.get(name))).collect();
+            varied.iter().map(|&name| markup!("<td>{}</td>", run.params.get(name))).collect();
         let missing = not_begun(run);
         let results = run
             .results
@@ -61,7 +62,7 @@ fn by_check(
     titles: &[String],
     cell: impl Fn((usize, usize), &Outcome) -> Markup,
 ) -> Markup {
-    let headings = runs[0].varied.iter().map(|name| {
+    let headings = differing(runs).into_iter().map(|name| {
         let values: Markup = runs.iter().map(|run| markup!("<th>{}</th>", run.params.get(name))).collect();
         markup!("<tr><th>{}</th>{}</tr>\n", name, values)
     });

@@ -12,6 +12,11 @@ pub fn variation(run: &Run) -> String {
     assignments(run.params.iter().filter(|(name, _)| run.varied.contains(name)))
 }
 
+/// The `param`s that tell the variations of a scenario apart. A `vary` with one value is not among them.
+pub fn differing(runs: &[Run]) -> Vec<&String> {
+    runs[0].varied.iter().filter(|name| !runs.iter().map(|run| run.params.get(*name)).all_equal()).collect()
+}
+
 /// The scenario, with the variation.
 pub fn run_name(run: &Run) -> String {
     if run.varied.is_empty() {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::campaign::NOT_STARTED;
 use crate::deciding::{Decider, note_faults};
 use crate::report::{self, Run, Verdict};
+use crate::vacuity::Doubts;
 use crate::{Campaign, Job, Loaded, Teller, properties};
 
 /// Whatever does the job of [`pnc_portfolio::decide`].
@@ -136,6 +137,18 @@ impl Parts<'_> {
             } else {
                 run.reason.take_if(|reason| reason == NOT_STARTED);
             }
+        }
+    }
+
+    /// Leaves it to [`Campaign::add_notes`] to look for the notes of a subject that was not decided in one piece.
+    pub fn doubt(&self, db: &Database, subject: usize) {
+        let Parts { campaign, loaded, job } = *self;
+        if job == Job::Verify && !self.is_whole(subject) && loaded.request.strategy.is_none() {
+            let net = loaded.subjects[subject].net_to_check(db);
+            let teller = Teller { net: &net, sources: &loaded.sources };
+            let doubts = Doubts::about(&net, &teller, &properties::chosen(&net, &loaded.request));
+            let doubts = doubts.unless_noted(&campaign.report().runs[subject]);
+            campaign.doubts.lock().expect("a lane does not panic").push((subject, doubts));
         }
     }
 

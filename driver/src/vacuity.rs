@@ -170,6 +170,15 @@ impl Doubts {
         Doubts { doubts, net: is_small.then(|| net.clone()) }
     }
 
+    /// Without those that a run has been told of.
+    pub fn unless_noted(mut self, run: &Run) -> Doubts {
+        self.doubts.retain(|doubt| match &doubt.subject {
+            Subject::Check { property, note } => !run.results[*property].notes.contains(note),
+            Subject::Transition(name) => !run.dead_transitions.contains(name),
+        });
+        self
+    }
+
     pub fn queries(&self) -> impl Iterator<Item = Query> {
         self.doubts.iter().map(|doubt| Query::Aside(doubt.hope.clone()))
     }

@@ -6,6 +6,7 @@ mod team;
 
 use std::collections::VecDeque;
 use std::path::{Component, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -37,6 +38,8 @@ struct Sheet {
     digest: String,
     /// By query.
     suits_team: Vec<bool>,
+    /// One hand has decided all of it, and so has looked for its notes.
+    has_notes: AtomicBool,
 }
 
 #[derive(Clone)]
@@ -123,6 +126,9 @@ pub fn run(
         scheduler.spread(db, &mut hands[..1]);
     }
     campaign.abandon(&resources.ended().unwrap_or_else(|| scheduler.last_failure()));
+    let lacks_notes = |sheet: &OnceLock<Sheet>| sheet.get().is_some_and(|it| !it.has_notes.load(Relaxed));
+    let subjects = scheduler.sheets.iter().positions(lacks_notes).take_while(|_| resources.ended().is_none());
+    subjects.for_each(|subject| scheduler.parts.doubt(db, subject));
     Ok(())
 }
 
@@ -157,7 +163,7 @@ impl Scheduler<'_> {
         self.sheets[subject].get_or_init(|| {
             let net = self.parts.loaded.subjects[subject].net_to_check(db);
             let suits_team = self.parts.prepare(subject, &net, self.options);
-            Sheet { digest: digest(&net), suits_team }
+            Sheet { digest: digest(&net), suits_team, has_notes: false.into() }
         })
     }
 
@@ -208,6 +214,14 @@ impl Scheduler<'_> {
             let _saving = locked(&self.saving);
             let run = self.campaign.report().runs[subject].clone();
             checkpoints.save(&format!("run-{subject}"), &run);
+        }
+    }
+
+    /// Takes over all that a hand has found of a part.
+    fn conclude(&self, part: &Part, run: Run) {
+        self.absorb(part.subject, run, &self.parts.open(part));
+        if part.only.is_none() && self.parts.open(part).is_empty() {
+            self.sheets[part.subject].wait().has_notes.store(true, Relaxed);
         }
     }
 

@@ -81,7 +81,7 @@ impl Scheduler<'_> {
             if watch(Progress::default()) { hand.decide(&assignment, None, &mut watch) } else { Ok(None) };
         match result {
             Ok(Some(Done { run, out_of_time, out_of_memory, .. })) => {
-                self.absorb(subject, *run, &self.parts.open(&ticket.part));
+                self.conclude(&ticket.part, *run);
                 let cut_short = Part { subject, only: Some([&out_of_time[..], &out_of_memory].concat()) };
                 let rest = self.put_aside(&cut_short);
                 let again = |queries: Vec<usize>| {

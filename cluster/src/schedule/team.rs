@@ -105,7 +105,7 @@ impl Scheduler<'_> {
             match team.decide(&assignment, journal.as_ref().map(|it| it as _), &mut watch) {
                 Ok(Some(Done { run, sharing, is_endless, out_of_time, out_of_memory, .. })) => {
                     self.campaign.report().runs[part.subject].sharing = sharing;
-                    self.absorb(part.subject, *run, &self.parts.open(&part));
+                    self.conclude(&part, *run);
                     return Ok(match out_of_time.is_empty() && out_of_memory.is_empty() {
                         _ if is_endless => End::Endless,
                         true => End::Refused,

@@ -43,10 +43,17 @@ fn read(path: &Path) -> Result<Vec<u8>, String> {
         .map_err(|cause| format!("`{}` cannot be read: {cause}", path.display()))
 }
 
+/// It is read first, since another format may have other keys.
+#[derive(Deserialize)]
+struct Version {
+    format: Option<u32>,
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Written {
-    format: Option<u32>,
+    #[serde(rename = "format")]
+    _format: Option<u32>,
     workers: Vec<String>,
     secret_file: Option<PathBuf>,
     timeout: Option<u64>,
@@ -62,14 +69,15 @@ pub struct Cluster {
 impl Cluster {
     pub fn read(path: &Path) -> Result<Cluster, String> {
         let wrong = |problem: &str| format!("`{}`: {problem}", path.display());
-        let Written { format, workers, secret_file, timeout } =
-            toml::from_slice(&read(path)?).map_err(|cause| wrong(cause.message()))?;
+        let (text, malformed) = (read(path)?, |cause: toml::de::Error| wrong(cause.message()));
+        if toml::from_slice::<Version>(&text).map_err(malformed)?.format.is_some_and(|it| it != FORMAT) {
+            return Err(wrong(&format!("this version of pnc reads format {FORMAT} of a cluster file")));
+        }
+        let Written { workers, secret_file, timeout, .. } = toml::from_slice(&text).map_err(malformed)?;
         let has_port = |it: &&String| {
             it.rsplit_once(':').is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
         };
-        if format.is_some_and(|format| format != FORMAT) {
-            return Err(wrong(&format!("this version of pnc reads format {FORMAT} of a cluster file")));
-        } else if workers.is_empty() {
+        if workers.is_empty() {
             return Err(wrong("it lists no `workers`"));
         } else if let Some(address) = workers.iter().find(|it| !has_port(it)) {
             return Err(wrong(&format!("write the worker `{address}` as HOST:PORT")));

@@ -90,6 +90,36 @@ fn one_machine_resumes_what_a_cluster_has_left_unknown() {
 }
 
 #[test]
+fn a_resumed_job_gets_its_notes_once() {
+    let folder = Folder::model(
+        "scenario S {
+            place left = 3; place key; place open;
+            transition count { take left; }
+            transition unlock { take key; put open; }
+            check early: possibly count(left) == 2;
+            check safe: always (open implies key);
+        }",
+    );
+    let line = words("verify model.pns --checkpoint kept");
+    let whole = folder.json(&line);
+    // As if the run had ended after its first result, and before the notes.
+    let mut run = whole["runs"][0].clone();
+    run["dead_transitions"] = serde_json::json!([]);
+    run["results"][1] = serde_json::json!({ "name": "safe", "verdict": "unknown", "seconds": 0.0 });
+    let (path, record) = (folder.path().join("kept/run-0.checkpoint"), run.to_string());
+    let mut bytes = std::fs::read(&path).unwrap();
+    bytes.truncate(bytes.iter().position(|&byte| byte == b'\n').unwrap() + 1);
+    bytes.extend([&(record.len() as u64).to_le_bytes(), record.as_bytes(), &[0xff; 8]].concat());
+    bytes.extend(<sha2::Sha256 as sha2::Digest>::digest(&bytes));
+    std::fs::write(path, bytes).unwrap();
+    for report in [whole, folder.json(&line), folder.json(&line)] {
+        let run = &report["runs"][0];
+        assert_eq!(run["dead_transitions"], serde_json::json!(["unlock"]), "{report}");
+        assert_eq!(run["results"][1]["notes"].as_array().map(Vec::len), Some(1), "{report}");
+    }
+}
+
+#[test]
 fn a_campaign_resumes_with_the_variations_that_are_left() {
     let folder = kanban("vary turn in 1..=4;");
     let line = words("verify model.pns -D cards=1 --engine explicit --checkpoint kept");

@@ -1,7 +1,9 @@
 //! Workers give what one machine gives, and only to those who know the secret.
 
-use std::io::Write;
-use std::net::TcpStream;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+
+use sha2::{Digest, Sha256};
 
 use super::rig::{KANBAN_COUNTS, Worker, counts, enlist, findings, kanban, without_times, words};
 use crate::engines::{reachability_model, temporal_model};
@@ -128,6 +130,47 @@ fn a_wrong_secret_is_turned_away_and_strangers_block_nobody() {
     assert!(ran.err.contains("did not accept the secret"), "{}", ran.err);
 }
 
+/// Proves the secret to each caller, and then names this version.
+fn peer_of(version: &'static str) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    std::thread::spawn(move || {
+        for mut socket in listener.incoming().flatten() {
+            let key: [u8; 32] = Sha256::digest(super::rig::SECRET).into();
+            let builder = snow::Builder::new("Noise_NNpsk0_25519_ChaChaPoly_SHA256".parse().unwrap());
+            let mut noise =
+                builder.psk(0, &key).unwrap().prologue(b"pnc cluster").unwrap().build_responder().unwrap();
+            let (mut length, mut frame) = ([0; 2], [0; 256]);
+            socket.read_exact(&mut length).unwrap();
+            let greeting = &mut frame[..u16::from_be_bytes(length).into()];
+            socket.read_exact(greeting).unwrap();
+            noise.read_message(greeting, &mut [0; 256]).unwrap();
+            let mut send = |frame: &[u8]| {
+                socket.write_all(&[&(frame.len() as u16).to_be_bytes(), frame].concat()).unwrap()
+            };
+            let length = noise.write_message(&[], &mut frame).unwrap();
+            send(&frame[..length]);
+            let last_frame = [&[2], version.as_bytes()].concat();
+            let length = noise.into_transport_mode().unwrap().write_message(&last_frame, &mut frame).unwrap();
+            send(&frame[..length]);
+            drop(socket.read_to_end(&mut Vec::new()));
+        }
+    });
+    address
+}
+
+#[test]
+fn a_worker_of_another_version_is_named_and_left_out() {
+    let (folder, worker, other) = (kanban(""), Worker::new(), peer_of("pnc 99.0.0 with protocol 7"));
+    let (line, own) = (format!("states {ON_CLUSTER} -D cards=1"), env!("CARGO_PKG_VERSION"));
+    let cause = format!("{other} cannot be used: it is pnc 99.0.0 with protocol 7, and this is pnc {own}");
+    for (addresses, status) in [(&[&*other][..], 2), (&[&other, &worker.address], 0)] {
+        enlist(&folder, addresses, 60);
+        let ran = folder.run(&words(&line));
+        assert!(ran.status == status && ran.err.contains(&cause), "{}", ran.err);
+    }
+}
+
 #[test]
 fn bad_settings_are_refused_with_the_cause() {
     let folder = kanban("");
@@ -139,7 +182,7 @@ fn bad_settings_are_refused_with_the_cause() {
         ("workers = ['127.0.0.1:0']\nsecret = 'x'", "unknown field"),
         ("workers = ['127.0.0.1:0']\nsecret_file = 'short'", "at least 16"),
         ("workers = ['127.0.0.1:0']\nsecret_file = 'missing'", "cannot be read"),
-        ("workers = ['127.0.0.1:0']\nformat = 2", "format 1"),
+        ("workers = ['127.0.0.1:0']\nformat = 2\nlater = true", "format 1"),
     ] {
         folder.write("cluster.toml", text);
         let ran = folder.run(&words(&format!("verify {ON_CLUSTER}")));

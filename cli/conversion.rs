@@ -1,6 +1,7 @@
 //! The commands that turn a model into files, all of which are written or none.
 
 use std::io;
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,41 +14,66 @@ use crate::output::{self, Destination, refuse};
 use crate::supervise::supervise;
 use crate::{BAD_INPUT, UNDECIDED, diagnostics};
 
-pub fn convert(
+#[derive(Default)]
+pub struct Converted {
+    /// None if the work is refused.
+    pub files: Vec<Written>,
+    pub diagnostics: Vec<Diagnostic>,
+    /// The exit status once the files are written.
+    pub status: u8,
+}
+
+impl From<(Vec<Written>, Vec<Diagnostic>)> for Converted {
+    fn from((files, diagnostics): (Vec<Written>, Vec<Diagnostic>)) -> Converted {
+        Converted { files, diagnostics, status: 0 }
+    }
+}
+
+pub fn convert<C: Into<Converted>>(
     request: Request,
     limits: Limits,
     to: Option<&Path>,
-    write: impl FnOnce(&Database, &Loaded, &Arc<Resources>) -> (Vec<Written>, Vec<Diagnostic>) + Send + 'static,
+    work: impl FnOnce(&Database, &Loaded, &Arc<Resources>) -> C + Send + 'static,
+) -> io::Result<u8> {
+    convert_or(request, limits, to, work, || None)
+}
+
+/// `so_far` gives what is worth keeping of work that had to be abandoned.
+pub fn convert_or<C: Into<Converted>>(
+    request: Request,
+    limits: Limits,
+    to: Option<&Path>,
+    work: impl FnOnce(&Database, &Loaded, &Arc<Resources>) -> C + Send + 'static,
+    so_far: impl FnOnce() -> Option<C>,
 ) -> io::Result<u8> {
     if let Err(problem) = Destination::open(to, &request.files) {
         return refuse(problem);
     }
-    let campaign = Arc::new(Campaign::new(Resources::new(limits)));
+    // The process is about to end, and freeing a large net takes as long as building it.
+    let (campaign, reader) =
+        (Arc::new(Campaign::new(Resources::new(limits))), ManuallyDrop::new(Database::default()));
+    let (db, resources) = (Database::clone(&reader), &campaign.resources);
     let converted = supervise(&campaign, move |campaign| {
-        let db = Database::default();
-        let loaded = pnc_driver::load(&db, request);
+        let loaded = ManuallyDrop::new(pnc_driver::load(&db, request));
         campaign.record(&loaded);
-        let (files, found) =
-            if loaded.has_errors() { Default::default() } else { write(&db, &loaded, &campaign.resources) };
-        diagnostics::print(&loaded.sources, &[&loaded.diagnostics[..], &found].concat(), Format::Text);
-        let inputs = db.files_read();
-        std::mem::forget((db, loaded));
-        (files, inputs)
+        let converted = match loaded.has_errors() {
+            true => Converted::default(),
+            false => work(&db, &loaded, &campaign.resources).into(),
+        };
+        let found = [&loaded.diagnostics[..], &converted.diagnostics].concat();
+        diagnostics::print(&loaded.sources, &found, Format::Text);
+        converted
     })?;
-    match converted {
-        None => {
-            let stop = campaign.resources.ended().unwrap_or(pnc_driver::Stop::Memory);
-            output::complain(&format!("nothing was written, as {stop}"));
-            Ok(UNDECIDED)
-        }
-        Some((files, _)) if files.is_empty() => {
-            let is_at_a_limit = campaign.resources.ended().is_some() || campaign.resources.has_lacked_room();
-            Ok(if is_at_a_limit { UNDECIDED } else { BAD_INPUT })
-        }
-        Some((files, inputs)) => match destinations(&files, to, &inputs) {
-            Ok(destinations) => keep(&destinations, &files).map(|()| 0),
-            Err(problem) => refuse(problem),
-        },
+    let Some(Converted { files, status, .. }) = converted.or_else(|| so_far().map(C::into)) else {
+        resources.ended().iter().for_each(|stop| output::complain(&format!("nothing was written, as {stop}")));
+        return Ok(UNDECIDED);
+    };
+    if files.is_empty() {
+        return Ok(if resources.ended().is_some() || resources.has_lacked_room() { UNDECIDED } else { BAD_INPUT });
+    }
+    match destinations(&files, to, &reader.files_read()) {
+        Ok(destinations) => keep(&destinations, &files).map(|()| status),
+        Err(problem) => refuse(problem),
     }
 }
 

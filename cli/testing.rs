@@ -3,7 +3,6 @@
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use clap::{Args, ValueEnum};
 use itertools::Itertools;
@@ -15,7 +14,7 @@ use pnc_driver::{
 use pnc_source::{Diagnostic, counted};
 
 use crate::arguments::{Format, Output, Search, define};
-use crate::conversion::convert;
+use crate::conversion::{Converted, convert};
 use crate::output::{BAD, DOUBTFUL, Destination, FAINT, GOOD, printable, styled};
 use crate::table::{plain, table};
 use crate::{UNDECIDED, reporting, results, traces};
@@ -56,27 +55,25 @@ pub fn run(Test { files, defines, only, generate, export, output, search }: Test
     let (options, to) = (Options { traces: true, ..search.options() }, output.output.as_deref());
     if let Some(language) = export {
         return convert(request, search.limits(), to, move |db, loaded, resources| {
-            written(exported(db, loaded, resources, options, language))
+            written(exported(db, loaded, resources, options, language).map(|text| (text, 0)))
         });
     } else if !generate {
         return reporting::report(request, Some((Job::Verify, options)), search.limits(), &output, verdicts);
     }
-    let (is_csv, is_open) = (
-        to.and_then(|path| path.extension()).is_some_and(|it| it == "csv"),
-        Arc::new(AtomicBool::new(false)),
-    );
-    let undecided = is_open.clone();
-    let status = convert(request, search.limits(), to, move |db, loaded, resources| {
-        written(generated(db, loaded, &Control::new(resources, 1), (output.format, is_csv), &undecided))
-    })?;
-    Ok(if status == 0 && is_open.load(Relaxed) { UNDECIDED } else { status })
+    let is_csv = to.and_then(|path| path.extension()).is_some_and(|it| it == "csv");
+    convert(request, search.limits(), to, move |db, loaded, resources| {
+        written(generated(db, loaded, &Control::new(resources, 1), (output.format, is_csv)))
+    })
 }
 
-fn written(text: Result<String, Vec<Diagnostic>>) -> (Vec<Written>, Vec<Diagnostic>) {
-    text.map_or_else(
-        |found| (Vec::new(), found),
-        |text| (vec![Written { ending: String::new(), text }], Vec::new()),
-    )
+/// A text and the exit status, or why there is none.
+fn written(result: Result<(String, u8), Vec<Diagnostic>>) -> Converted {
+    match result {
+        Ok((text, status)) => {
+            Converted { files: vec![Written { ending: String::new(), text }], status, diagnostics: Vec::new() }
+        }
+        Err(diagnostics) => Converted { diagnostics, ..Converted::default() },
+    }
 }
 
 fn refusal(message: String) -> Vec<Diagnostic> {
@@ -112,21 +109,21 @@ fn generated(
     loaded: &Loaded,
     control: &Control,
     (format, is_csv): (Format, bool),
-    undecided: &AtomicBool,
-) -> Result<String, Vec<Diagnostic>> {
+) -> Result<(String, u8), Vec<Diagnostic>> {
     if is_csv && loaded.tests.len() != 1 {
         return Err(refusal("a file of cases is for one test; choose it with `--only`".into()));
     }
     let all: Vec<Coverage> =
         loaded.tests.iter().map(|test| pnc_driver::coverage::cover(db, test, control)).try_collect()?;
-    undecided.store(all.iter().flat_map(|it| &it.paths).any(|path| path.status == Status::Unknown), Relaxed);
+    let is_open = all.iter().flat_map(|it| &it.paths).any(|path| path.status == Status::Unknown);
+    let status = if is_open { UNDECIDED } else { 0 };
     let report = match format {
         Format::Json => format!("{:#}\n", serde_json::json!({ "schema": 1, "tests": all })),
         Format::Text | Format::Short => all.iter().map(coverage).join("\n"),
         _ => return Err(refusal("paths are told as text or as JSON".into())),
     };
     if !is_csv {
-        return Ok(report);
+        return Ok((report, status));
     } else if all[0].inputs.is_empty() {
         return Err(refusal(format!("`{}` has no parameters, so it has no cases to write", all[0].test)));
     } else if !all[0].is_tabular {
@@ -136,7 +133,7 @@ fn generated(
         )));
     }
     Destination::Standard.write(&report).map_err(|problem| refusal(problem.to_string()))?;
-    Ok(all[0].as_csv())
+    Ok((all[0].as_csv(), status))
 }
 
 fn coverage(test: &Coverage) -> String {

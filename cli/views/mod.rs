@@ -12,13 +12,13 @@ pub mod trace;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use clap::{Args, ValueEnum};
 use pnc_driver::{Database, Db, Limits, Loaded, Request, Resources, Settings, Subject, Written, usage_error};
 use pnc_source::Diagnostic;
 
 use crate::arguments::define;
+use crate::conversion::{Converted, convert_or};
 use crate::output::{DOUBTFUL, Destination, printable, refuse, styled};
 
 #[derive(Args)]
@@ -79,21 +79,29 @@ fn produce(
     to: Option<&Path>,
     work: impl FnOnce(&Database, &Loaded, &Arc<Resources>) -> Product + Send + 'static,
 ) -> io::Result<u8> {
-    let (status, is_plain) = (Arc::new(AtomicU8::new(0)), to.is_some());
-    let own = status.clone();
-    let written = crate::conversion::convert(request, limits, to, move |db, loaded, resources| {
-        match work(db, loaded, resources) {
-            Ok((mut files, status)) => {
-                own.store(status, Relaxed);
-                for file in files.iter_mut().filter(|file| is_plain && file.text.contains('\x1b')) {
-                    file.text = anstream::adapter::strip_str(&file.text).to_string();
-                }
-                (files, Vec::new())
+    produce_or(request, limits, to, work, || None)
+}
+
+/// `so_far` gives what is worth keeping of work that had to be abandoned.
+fn produce_or(
+    request: Request,
+    limits: Limits,
+    to: Option<&Path>,
+    work: impl FnOnce(&Database, &Loaded, &Arc<Resources>) -> Product + Send + 'static,
+    so_far: impl FnOnce() -> Option<Product>,
+) -> io::Result<u8> {
+    let is_plain = to.is_some();
+    let converted = move |product: Product| match product {
+        Ok((mut files, status)) => {
+            for file in files.iter_mut().filter(|file| is_plain && file.text.contains('\x1b')) {
+                file.text = anstream::adapter::strip_str(&file.text).to_string();
             }
-            Err(Refusal(errors)) => (Vec::new(), errors),
+            Converted { files, status, diagnostics: Vec::new() }
         }
-    })?;
-    Ok(if written == 0 { status.load(Relaxed) } else { written })
+        Err(Refusal(diagnostics)) => Converted { diagnostics, ..Converted::default() },
+    };
+    let work = move |db: &_, loaded: &_, resources: &_| converted(work(db, loaded, resources));
+    convert_or(request, limits, to, work, || so_far().map(converted))
 }
 
 /// The format that is asked for, or else the one that the file's name ends in.

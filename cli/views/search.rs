@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use clap::{Args, ValueEnum};
 use itertools::Itertools;
@@ -9,7 +10,7 @@ use pnc_driver::Request;
 use pnc_driver::report::Verdict;
 use pnc_studies::{Cell, Findings, Range};
 
-use super::{Model, Refusal, format_of, one_file, produce};
+use super::{Model, Product, Refusal, format_of, one_file, produce_or};
 use crate::output::{BAD, DOUBTFUL, GOOD, STRONG, printable, styled};
 use crate::table::{plain, table};
 use crate::{BROKEN, UNDECIDED};
@@ -60,20 +61,33 @@ pub fn run(
     first.defines.extend(over.iter().map(|range| (range.name.clone(), range.values[0].clone())));
     let search = pnc_studies::Search { request, ranges: over, monotonic, options: limits.options() };
     let format = format_of(format, output.as_deref());
-    produce(first, limits.limits(), output.as_deref(), move |db, _, resources| {
-        let findings = search.run(db, resources).map_err(Refusal)?;
-        let status = match findings.is_decided() {
-            _ if findings.has_internal_error => BROKEN,
-            true => 0,
-            false => UNDECIDED,
-        };
-        match format {
-            Format::Text => one_file(text(&findings), status),
-            Format::Svg => one_file(findings.map(), status),
-            Format::Csv => one_file(findings.csv(), status),
-            Format::Json => one_file(findings.json(), status),
-        }
-    })
+    let findings = Arc::new(Mutex::new(search.findings()));
+    let own = findings.clone();
+    let work = move |db: &_, _: &_, resources: &_| {
+        search.run(db, resources, &own).map_err(Refusal)?;
+        written(&own, format)
+    };
+    let so_far = || {
+        let has_any = findings.lock().is_ok_and(|it| it.verified > 0);
+        has_any.then(|| written(&findings, format))
+    };
+    produce_or(first, limits.limits(), output.as_deref(), work, so_far)
+}
+
+fn written(findings: &Mutex<Findings>, format: Format) -> Product {
+    let mut findings = findings.lock().unwrap_or_else(PoisonError::into_inner);
+    findings.conclude();
+    let status = match findings.is_decided() {
+        _ if findings.has_internal_error => BROKEN,
+        true => 0,
+        false => UNDECIDED,
+    };
+    match format {
+        Format::Text => one_file(text(&findings), status),
+        Format::Svg => one_file(findings.map(), status),
+        Format::Csv => one_file(findings.csv(), status),
+        Format::Json => one_file(findings.json(), status),
+    }
 }
 
 fn text(findings: &Findings) -> String {

@@ -1,6 +1,6 @@
 //! The values of one or two `param`s at which verdicts change.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -48,25 +48,36 @@ struct Searcher<'a> {
     search: &'a Search,
     db: &'a Database,
     resources: &'a Arc<Resources>,
-    findings: Findings,
+    findings: &'a Mutex<Findings>,
 }
 
 impl Search {
-    pub fn run(&self, db: &Database, resources: &Arc<Resources>) -> Result<Findings, Vec<Diagnostic>> {
-        let names = self
-            .ranges
-            .iter()
-            .map(|range| &range.name)
-            .chain(self.request.defines.iter().map(|(name, _)| name).unique());
-        let findings = Findings {
+    /// With no point verified yet.
+    pub fn findings(&self) -> Findings {
+        Findings {
             ranges: self.ranges.clone(),
             monotonic: self.monotonic,
             results: IndexMap::new(),
             verified: 0,
             has_variations: false,
             has_internal_error: false,
-        };
-        let (length, points) = (self.ranges[0].values.len(), findings.points());
+        }
+    }
+
+    /// Adds to the findings point by point, since it may be abandoned at any moment.
+    pub fn run(
+        &self,
+        db: &Database,
+        resources: &Arc<Resources>,
+        findings: &Mutex<Findings>,
+    ) -> Result<(), Vec<Diagnostic>> {
+        let names = self
+            .ranges
+            .iter()
+            .map(|range| &range.name)
+            .chain(self.request.defines.iter().map(|(name, _)| name).unique());
+        let mut searcher = Searcher { search: self, db, resources, findings };
+        let (length, points) = (self.ranges[0].values.len(), searcher.findings().points());
         let refusal = match names.duplicates().next() {
             Some(name) => Some(format!("`{name}` is given its values twice")),
             None if self.ranges.len() > 2 => Some("a search is over one `param` or two".into()),
@@ -74,25 +85,28 @@ impl Search {
                 .then(|| format!("there are {points} points, and the limit is {MOST_POINTS}")),
         };
         refusal.map_or(Ok(()), |message| Err(vec![usage_error(message)]))?;
-        let mut searcher = Searcher { search: self, db, resources, findings };
         for first in (0..points).step_by(length) {
             let last = first + length - 1;
             [first, last].into_iter().dedup().try_for_each(|point| searcher.verify(point))?;
             searcher.fill(first, last)?;
         }
-        Ok(searcher.findings)
+        Ok(())
     }
 }
 
 impl Searcher<'_> {
+    fn findings(&self) -> MutexGuard<'_, Findings> {
+        self.findings.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     /// Finds the cells between two that are known.
     fn fill(&mut self, low: usize, high: usize) -> Result<(), Vec<Diagnostic>> {
         if high - low < 2 {
             return Ok(());
         }
         let verdict = |cell: &Option<Cell>| cell.as_ref().and_then(|cell| cell.verdict);
-        let mut checks = self
-            .findings
+        let mut findings = self.findings();
+        let mut checks = findings
             .results
             .values_mut()
             .filter(|cells| verdict(&cells[low]).or(verdict(&cells[high])).is_some())
@@ -112,6 +126,7 @@ impl Searcher<'_> {
             }
             return Ok(());
         }
+        drop(findings);
         let middle = low.midpoint(high);
         self.verify(middle)?;
         self.fill(low, middle).and_then(|()| self.fill(middle, high))
@@ -119,16 +134,9 @@ impl Searcher<'_> {
 
     fn verify(&mut self, point: usize) -> Result<(), Vec<Diagnostic>> {
         if self.resources.ended().is_some() {
-            let unknown = Cell {
-                verdict: Some(Verdict::Unknown),
-                text: "unknown".into(),
-                is_inferred: false,
-                failing: Vec::new(),
-            };
-            self.findings.results.values_mut().for_each(|cells| cells[point] = Some(unknown.clone()));
             return Ok(());
         }
-        let (mut request, values) = (self.search.request.clone(), self.findings.values_at(point));
+        let (mut request, values) = (self.search.request.clone(), self.findings().values_at(point));
         request.defines.extend(values.iter().cloned());
         let loaded = pnc_driver::load(self.db, request);
         if loaded.has_errors() {
@@ -139,7 +147,7 @@ impl Searcher<'_> {
         }
         let campaign = Campaign::new(self.resources.clone());
         campaign.run(self.db, &loaded, Job::Verify, self.search.options);
-        self.findings.record(point, &campaign.report());
+        self.findings().record(point, &campaign.report());
         Ok(())
     }
 }
@@ -193,6 +201,15 @@ impl Findings {
         for (name, outcomes) in named {
             self.results.entry(name).or_insert_with(|| vec![None; points])[point] =
                 Some(cell(&outcomes, is_complete));
+        }
+    }
+
+    /// Marks the points that the search did not get to.
+    pub fn conclude(&mut self) {
+        for point in 0..self.points() {
+            if self.results.values().all(|cells| cells[point].is_none()) {
+                self.results.values_mut().for_each(|cells| cells[point] = Some(cell(&[], false)));
+            }
         }
     }
 

@@ -108,7 +108,7 @@ pub struct Inputs {
 
 #[derive(Args)]
 pub struct Output {
-    /// How to print the results
+    /// How to print the results. `html` and `junit` are only for verdicts, and `sarif` also for errors
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
     /// Write the results to this file, which is replaced only once they are complete
@@ -135,7 +135,7 @@ pub enum Format {
 
 #[derive(Args)]
 pub struct TimeLimit {
-    /// Give up after this long, as in 90, 1.5 or "10min"
+    /// Give up after this long, in seconds or as in "10min" [default: no limit]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     time_limit: Option<Duration>,
 }
@@ -151,7 +151,7 @@ pub struct Search {
     /// Use at most this many cores [default: all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
-    /// Use one engine only. For tests and benchmarks
+    /// Use one group of engines only. For tests and benchmarks
     #[arg(long, default_value = "auto", value_parser = PossibleValuesParser::new(Engine::names()).try_map(|name| Engine::named(&name).ok_or("no such engine")))]
     pub engine: Engine,
     /// The seed of all random choices
@@ -163,7 +163,7 @@ pub struct Search {
 pub struct Verify {
     #[command(flatten)]
     pub inputs: Inputs,
-    /// Decide only this check or measure
+    /// Decide only this check or measure. May be given again
     #[arg(long, value_name = "NAME")]
     pub only: Vec<String>,
     /// Decide this formula instead of the file's own checks
@@ -172,10 +172,10 @@ pub struct Verify {
     /// Let the controller follow the best strategy for this measure
     #[arg(long, value_name = "MEASURE")]
     pub strategy: Option<String>,
-    /// Make every trace as short as it can be
+    /// Take the shortest way to each state that a trace shows. A run that ends in a cycle may still be longer than need be
     #[arg(long)]
     pub shortest: bool,
-    /// Which traces to print as text
+    /// Which traces to print as text. With `none`, they are sought only for JSON and `--save-traces`
     #[arg(long, value_enum, default_value_t)]
     pub traces: Traces,
     /// Verify again whenever one of the model's files changes, until Ctrl-C
@@ -247,6 +247,7 @@ pub struct States {
 }
 
 #[derive(Args)]
+#[command(mut_args(on_the_interpreter))]
 pub struct Races {
     #[command(flatten)]
     pub inputs: Inputs,
@@ -257,6 +258,7 @@ pub struct Races {
 }
 
 #[derive(Args)]
+#[command(mut_args(on_the_interpreter))]
 pub struct Refines {
     /// The PNS file that declares or imports both
     pub file: PathBuf,
@@ -319,6 +321,11 @@ impl Search {
     pub fn options(&self) -> Options {
         Options { engine: self.engine, seed: self.seed, ..Options::default() }
     }
+}
+
+/// Its search has no engines to choose from, and nothing random.
+fn on_the_interpreter(option: clap::Arg) -> clap::Arg {
+    if ["engine", "seed"].contains(&option.get_id().as_str()) { option.hide(true) } else { option }
 }
 
 pub fn define(text: &str) -> Result<(String, String), String> {

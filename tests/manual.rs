@@ -204,20 +204,49 @@ fn each_code_is_explained_with_an_example_that_gets_it() {
     assert_eq!(folder.run(&["explain", "E9999"]).status, 2);
 }
 
+fn commands(folder: &Folder) -> Vec<String> {
+    let help = folder.run(&["--help"]).out;
+    let rows = help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    rows.filter(|it| it.starts_with(char::is_alphabetic) && *it != "help").map(String::from).collect()
+}
+
+fn long_options(text: &str) -> impl Iterator<Item = &str> {
+    text.split([' ', '`', '[']).filter(|word| word.starts_with("--") && *word != "--help")
+}
+
 #[test]
 fn each_command_has_a_manual_page_and_is_completed() {
     let folder = Folder::model("");
-    let (help, script) = (folder.run(&["--help"]).out, folder.run(&["completions", "bash"]).out);
+    let (commands, script) = (commands(&folder), folder.run(&["completions", "bash"]).out);
     assert_eq!(folder.run(&["man", "man1"]).status, 0);
-    let rows = help.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
-    let commands = rows.filter(|it| it.starts_with(char::is_alphabetic) && *it != "help").collect_vec();
-    let listed = std::fs::read_to_string(project_file("docs/commands.md")).unwrap();
-    assert!(commands.contains(&"verify"));
+    assert!(commands.iter().any(|it| it == "verify") && folder.read("man1/pnc.1").contains("verify"));
     for command in commands {
         assert!(folder.read(&format!("man1/pnc-{command}.1")).contains(".SH SYNOPSIS"));
-        assert!(
-            script.contains(&format!("pnc,{command})")) && listed.contains(&format!("`pnc {command}")),
-            "{command}"
-        );
+        assert!(script.contains(&format!("pnc,{command})")), "{command}");
+    }
+}
+
+#[test]
+fn each_command_has_the_options_that_the_manual_gives_it_and_explains_them() {
+    let (folder, page) = (Folder::model(""), std::fs::read_to_string(project_file("docs/commands.md")).unwrap());
+    for command in commands(&folder) {
+        let is_own = |row: &&str| row.strip_prefix("| `pnc ").and_then(|it| it.split([' ', '`']).next()) == Some(&command);
+        let shared = page.lines().filter_map(|row| {
+            let (options, commands) = row.strip_prefix("| `-").map(|_| row.split(" | "))?.next_tuple()?;
+            commands.split(", ").contains(command.as_str()).then_some(options)
+        });
+        let own = page.lines().find(is_own).unwrap_or_else(|| panic!("`{command}` has no row"));
+        let listed = shared.chain([own]).flat_map(long_options).sorted().collect_vec();
+
+        let help = folder.command(&[&command, "-h"]).env("COLUMNS", "1000").output().unwrap().stdout;
+        let help = String::from_utf8(help).unwrap();
+        let rows = help.lines().map(str::trim).filter(|line| line.starts_with(['-', '<', '[']));
+        let mut offered = Vec::new();
+        for row in rows {
+            let (name, meaning) = row.split_once("  ").unwrap_or((row, ""));
+            assert!(meaning.trim().starts_with(char::is_alphabetic), "`{command} {row}` is not explained");
+            offered.extend(long_options(name));
+        }
+        assert_eq!(offered.into_iter().sorted().collect_vec(), listed, "{command}");
     }
 }

@@ -26,7 +26,7 @@ pub struct Draw {
     /// Fold a larger diagram by instance, or draw so many states [default: 60 nodes, up to 30 states]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     most_nodes: Option<u32>,
-    /// [default: by the ending of the file, or else svg]
+    /// What to write [default: by the ending of the file, or else svg]
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Write to this file [default: standard output]

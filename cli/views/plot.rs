@@ -29,7 +29,7 @@ pub struct Plot {
     /// Let the controller follow the best strategy for this measure
     #[arg(long, value_name = "MEASURE")]
     strategy: Option<String>,
-    /// [default: by the ending of the file, or else csv]
+    /// What to write [default: by the ending of the file, or else csv]
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Write to this file [default: standard output]

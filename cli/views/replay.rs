@@ -47,6 +47,7 @@ pub struct Replay {
     /// Watch this formula instead of the file's own checks
     #[arg(long = "check", value_name = "FORMULA")]
     checks: Vec<String>,
+    /// How to print the results
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]

@@ -32,7 +32,7 @@ pub struct Search {
     /// Decide this formula instead of the file's own checks
     #[arg(long = "check", value_name = "FORMULA")]
     checks: Vec<String>,
-    /// [default: by the ending of the file, or else text]
+    /// What to write [default: by the ending of the file, or else text]
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Write to this file [default: standard output]

@@ -21,7 +21,7 @@ pub struct Tables {
     /// Only this function
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
-    /// [default: by the ending of the file, or else text]
+    /// What to write [default: by the ending of the file, or else text]
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Write to this file [default: standard output]

@@ -22,7 +22,7 @@ pub struct Trace {
     only: Option<String>,
     #[command(flatten)]
     values: Values,
-    /// [default: by the ending of the file, or else text]
+    /// What to write [default: by the ending of the file, or else text]
     #[arg(long, value_enum)]
     format: Option<Format>,
     /// Write to this file [default: standard output]

@@ -65,11 +65,18 @@ pub fn convert_or<C: Into<Converted>>(
         converted
     })?;
     let Some(Converted { files, status, .. }) = converted.or_else(|| so_far().map(C::into)) else {
-        resources.ended().iter().for_each(|stop| output::complain(&format!("nothing was written, as {stop}")));
+        resources
+            .ended()
+            .iter()
+            .for_each(|stop| output::complain(&format!("nothing was written, as {stop}")));
         return Ok(UNDECIDED);
     };
     if files.is_empty() {
-        return Ok(if resources.ended().is_some() || resources.has_lacked_room() { UNDECIDED } else { BAD_INPUT });
+        return Ok(if resources.ended().is_some() || resources.has_lacked_room() {
+            UNDECIDED
+        } else {
+            BAD_INPUT
+        });
     }
     match destinations(&files, to, &reader.files_read()) {
         Ok(destinations) => keep(&destinations, &files).map(|()| status),

@@ -21,7 +21,8 @@ pub fn by_scenario(report: &Report, render: impl Fn(&[Run]) -> String) -> String
     let section = |runs: &[Run]| {
         let varied = differing(runs);
         let shared = |(name, value): &(&String, &String)| {
-            !varied.contains(name) && runs.iter().all(|run| run.params.get(*name).is_none_or(|own| own == *value))
+            !varied.contains(name)
+                && runs.iter().all(|run| run.params.get(*name).is_none_or(|own| own == *value))
         };
         let params =
             Some(assignments(runs[0].params.iter().filter(shared))).filter(|params| !params.is_empty());

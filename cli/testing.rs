@@ -69,9 +69,11 @@ pub fn run(Test { files, defines, only, generate, export, output, search }: Test
 /// A text and the exit status, or why there is none.
 fn written(result: Result<(String, u8), Vec<Diagnostic>>) -> Converted {
     match result {
-        Ok((text, status)) => {
-            Converted { files: vec![Written { ending: String::new(), text }], status, diagnostics: Vec::new() }
-        }
+        Ok((text, status)) => Converted {
+            files: vec![Written { ending: String::new(), text }],
+            status,
+            diagnostics: Vec::new(),
+        },
         Err(diagnostics) => Converted { diagnostics, ..Converted::default() },
     }
 }

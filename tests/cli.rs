@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::support::command::{Folder, project_file};
 
 /// One token walks from 0 to `last`.
-const WALK: &str = "\
+pub const WALK: &str = "\
 param last: int = 2;
 scenario Walk {
     place at: 0..=last = [0];
@@ -18,7 +18,7 @@ scenario Walk {
 ";
 
 /// 2^40 states, and a check that is false only in the last of them.
-const HUGE: &str = "\
+pub const HUGE: &str = "\
 scenario Huge {
     place at: 0..pow(2, 40) = [0];
     transition step { take at(x); put at((x * 5 + 1) % pow(2, 40)); }
@@ -290,7 +290,39 @@ fn a_search_for_runs_names_the_places_that_kept_growing() {
         transition u { take b; put a; }
         check back: always eventually a;
     }";
-    let report = Folder::model(model).json(&["verify", "model.pns", "--memory-limit", "60MB"]);
-    let reason = report["runs"][0]["results"][0]["reason"].as_str().unwrap();
-    assert!(reason.contains("memory limit") && reason.contains("`log` kept growing"), "{reason}");
+    let folder = Folder::model(model);
+    for (limits, cause) in
+        [(&["--memory-limit=60MB", "--time-limit=600"][..], "memory limit"), (&[], "no end of states")]
+    {
+        let report = folder.json(&[&["verify", "model.pns", "--threads=1"], limits].concat());
+        let reason = report["runs"][0]["results"][0]["reason"].as_str().unwrap();
+        assert!(reason.contains(cause) && reason.contains("`log` kept growing"), "{reason}");
+    }
+}
+
+#[test]
+fn a_vary_with_one_value_is_in_the_heading_and_has_no_column() {
+    let folder = Folder::model(
+        "param lanes: int = 1; param cars: int = 1;
+        scenario S { vary lanes in [3]; vary cars in 1..=2; place p = lanes * cars; check c: p; }",
+    );
+    let told = folder.run(&["verify", "model.pns"]).out;
+    assert!(told.starts_with("S (model.pns, lanes = 3)\n\n  cars  c\n  1     holds\n"), "{told}");
+    let page = folder.run(&["verify", "model.pns", "--format=html"]).out;
+    assert!(page.contains("<tr><th>cars</th><th>c</th></tr>") && page.contains("In every run, lanes = 3."));
+}
+
+#[test]
+fn a_report_or_a_trace_of_a_later_version_is_refused() {
+    let folder = Folder::model(WALK);
+    folder.write("report.json", r#"{ "schema": 2, "runs": "elsewhere" }"#);
+    folder.write("trace.json", r#"{ "format": "pnc-trace", "version": 2 }"#);
+    for (line, cause) in [
+        ("verify model.pns --baseline report.json", "has schema 2, and this pnc reads schema 1"),
+        ("trace model.pns report.json", "has schema 2, and this pnc reads schema 1"),
+        ("replay model.pns trace.json", "has version 2, and this pnc reads version 1"),
+    ] {
+        let ran = folder.run(&line.split(' ').collect_vec());
+        assert!(ran.status == 2 && ran.err.contains(cause), "{line}: {}", ran.err);
+    }
 }

@@ -12,6 +12,7 @@ mod editor;
 mod engines;
 mod examples;
 mod exchange;
+mod faults;
 mod formatter;
 mod incremental;
 mod manual;

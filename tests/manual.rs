@@ -228,9 +228,12 @@ fn each_command_has_a_manual_page_and_is_completed() {
 
 #[test]
 fn each_command_has_the_options_that_the_manual_gives_it_and_explains_them() {
-    let (folder, page) = (Folder::model(""), std::fs::read_to_string(project_file("docs/commands.md")).unwrap());
+    let (folder, page) =
+        (Folder::model(""), std::fs::read_to_string(project_file("docs/commands.md")).unwrap());
     for command in commands(&folder) {
-        let is_own = |row: &&str| row.strip_prefix("| `pnc ").and_then(|it| it.split([' ', '`']).next()) == Some(&command);
+        let is_own = |row: &&str| {
+            row.strip_prefix("| `pnc ").and_then(|it| it.split([' ', '`']).next()) == Some(&command)
+        };
         let shared = page.lines().filter_map(|row| {
             let (options, commands) = row.strip_prefix("| `-").map(|_| row.split(" | "))?.next_tuple()?;
             commands.split(", ").contains(command.as_str()).then_some(options)

@@ -155,10 +155,10 @@ impl Campaign {
                             cut_short.iter().filter(|(_, stop)| *stop == Stop::Time || lanes > 1).collect();
                         let (later, wants_memory) = &mut *again.lock().expect("a lane does not panic");
                         *wants_memory |= retried.iter().any(|(_, stop)| *stop == Stop::Memory);
-                        later
-                            .extend((!retried.is_empty()).then(|| {
-                                (subject, Some(retried.iter().map(|(query, _)| *query).collect()))
-                            }));
+                        later.extend(
+                            (!retried.is_empty())
+                                .then(|| (subject, Some(retried.iter().map(|(query, _)| *query).collect()))),
+                        );
                         self.finished.fetch_add(usize::from(retried.is_empty()), Relaxed);
                     }
                 })

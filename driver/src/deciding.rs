@@ -123,7 +123,8 @@ impl Decider<'_> {
     fn on_net(&self, net: &Arc<Net>, found: &[Finding], engines: &Engines) -> CutShort {
         let Decider { campaign, loaded, subject, only, job, options, control } = *self;
         let (teller, modules) = (self.teller(net), loaded.subjects[subject].modules.as_ref());
-        let properties = if job == Job::Verify { properties::chosen(net, &loaded.request) } else { Vec::new() };
+        let properties =
+            if job == Job::Verify { properties::chosen(net, &loaded.request) } else { Vec::new() };
         let finding = |number: usize| {
             let (modules, property) = modules.zip(properties.get(number))?;
             found.iter().find(|it| it.settles(modules, net, property))

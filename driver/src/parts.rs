@@ -94,7 +94,8 @@ impl Parts<'_> {
         let (Parts { campaign, loaded, job }, subject) = (*self, part.subject);
         let is_whole = self.is_whole(subject);
         let only = part.only.as_deref().filter(|_| !is_whole);
-        let cut_short = Decider { campaign, loaded, subject, only, job, options, control }.decide(db, engines);
+        let cut_short =
+            Decider { campaign, loaded, subject, only, job, options, control }.decide(db, engines);
         campaign.pursue_doubts(options, control);
         if is_whole { cut_short.into_iter().map(|(_, stop)| (0, stop)).take(1).collect() } else { cut_short }
     }

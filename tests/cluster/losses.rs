@@ -180,7 +180,7 @@ fn the_jobs_of_workers_end_with_their_run() {
     let line = "verify model.pns -D cards=40 --engine explicit --cluster cluster.toml";
     let run = folder.command(&words(line)).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     wait_for_jobs(2);
-    super::rig::signal(run.id(), "INT");
+    crate::support::command::signal(run.id(), "INT");
     assert!(String::from_utf8(run.wait_with_output().unwrap().stdout).unwrap().contains("interrupted"));
     wait_for_jobs(0);
     let ran = folder.run(&words(&format!("{line} --time-limit 1")));

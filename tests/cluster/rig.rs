@@ -2,14 +2,14 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use itertools::Itertools;
 use serde_json::Value;
 
-use crate::support::command::{Folder, project_file};
+use crate::support::command::{Folder, project_file, signal};
 
 pub const SECRET: &str = "a secret for the tests alone";
 /// As published by Ciardo and Tilgner, for three cards.
@@ -77,10 +77,6 @@ impl Drop for Worker {
     fn drop(&mut self) {
         self.process.kill().and_then(|()| self.process.wait()).unwrap();
     }
-}
-
-pub fn signal(process: u32, name: &str) {
-    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).status().unwrap().success());
 }
 
 /// Writes `cluster.toml`.

@@ -66,8 +66,7 @@ impl Watch {
 
     #[cfg(unix)]
     fn interrupt(&mut self) -> Option<i32> {
-        let script = format!("kill -INT {}", self.process.id());
-        assert!(std::process::Command::new("sh").args(["-c", &script]).status().unwrap().success());
+        crate::support::command::signal(self.process.id(), "INT");
         self.process.wait().unwrap().code()
     }
 }

@@ -1,7 +1,7 @@
 //! Runs the real `pnc` in a folder of its own.
 
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Output};
 
 pub struct Folder(tempfile::TempDir);
 
@@ -9,6 +9,13 @@ pub struct Ran {
     pub status: i32,
     pub out: String,
     pub err: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Ran {
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Ran { status: output.status.code().unwrap_or(-1), out, err }
+    }
 }
 
 impl Folder {
@@ -42,9 +49,7 @@ impl Folder {
     }
 
     pub fn run(&self, arguments: &[&str]) -> Ran {
-        let output = self.command(arguments).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Ran { status: output.status.code().unwrap_or(-1), out, err }
+        self.command(arguments).output().unwrap().into()
     }
 
     pub fn json(&self, arguments: &[&str]) -> serde_json::Value {
@@ -52,6 +57,10 @@ impl Folder {
         serde_json::from_str(&ran.out)
             .unwrap_or_else(|_| panic!("{arguments:?} gave status {} and no JSON: {}", ran.status, ran.err))
     }
+}
+
+pub fn signal(process: u32, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).status().unwrap().success());
 }
 
 /// A file of the project.

@@ -35,7 +35,12 @@ impl Teller<'_> {
     }
 
     /// For a verdict that was settled at compile time.
-    pub(super) fn by_constant(&self, property: &Property, part: &Expr, verdict: &Verdict) -> Option<Explanation> {
+    pub(super) fn by_constant(
+        &self,
+        property: &Property,
+        part: &Expr,
+        verdict: &Verdict,
+    ) -> Option<Explanation> {
         let Verdict::Truth(truth) = *verdict else { return None };
         let node = match part.value() {
             // Splitting the property has negated it, and so lost its place in the text.

@@ -125,7 +125,9 @@ impl Page<'_> {
         let net = self.loaded.map(|loaded| loaded.subjects[first].net(self.db));
         section += list(markup!("<h3>Assumptions</h3>"), assumptions(runs, net.as_deref()).into_iter());
         if net.is_none() {
-            section += markup!("<p>The run ended before the net's own assumptions and the diagrams were added.</p>\n");
+            section += markup!(
+                "<p>The run ended before the net's own assumptions and the diagrams were added.</p>\n"
+            );
         }
         section += list(markup!("<h3>Coverage</h3>"), coverage(runs));
         if let Some(loaded) = self.loaded {

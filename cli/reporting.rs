@@ -81,7 +81,7 @@ pub fn report_with(
     let _round = watch::join(&db, &campaign.resources);
     // The process is about to end, and freeing a large net takes as long as building it.
     let kept: &'static OnceLock<Loaded> = Box::leak(Box::default());
-    supervise(&campaign, move |campaign| {
+    let finished = supervise(&campaign, move |campaign| {
         let (loaded, db) = (kept.get_or_init(|| load(&db, request, format)), ManuallyDrop::new(db));
         match (job, random) {
             _ if target.spares(&db.files_read()).is_err() => {}
@@ -99,7 +99,11 @@ pub fn report_with(
             _ => campaign.record(loaded),
         }
     })?;
-    if let Err(problem) = destination.spares(&reader.files_read()) {
+    let (target, db) = (destination.clone(), Database::clone(&reader));
+    let spares = move |_: &Campaign| target.spares(&db.files_read());
+    // Abandoned work may hold the list of files, if it still waits for one of them.
+    let spared = if finished.is_some() { Some(spares(&campaign)) } else { supervise(&campaign, spares)? };
+    if let Some(Err(problem)) = spared {
         return refuse(problem);
     }
     let verifying = job.filter(|(job, _)| *job == Job::Verify).map(|(_, options)| options);

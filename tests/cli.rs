@@ -294,7 +294,7 @@ fn a_search_for_runs_names_the_places_that_kept_growing() {
     for (limits, cause) in
         [(&["--memory-limit=60MB", "--time-limit=600"][..], "memory limit"), (&[], "no end of states")]
     {
-        let report = folder.json(&[&["verify", "model.pns", "--threads=1"], limits].concat());
+        let report = folder.json(&[&["verify", "model.pns"], limits].concat());
         let reason = report["runs"][0]["results"][0]["reason"].as_str().unwrap();
         assert!(reason.contains(cause) && reason.contains("`log` kept growing"), "{reason}");
     }

@@ -54,7 +54,7 @@ fn a_file_that_cannot_be_written_stays_as_it_was() {
         "verify model.pns --format html -o old",
         "verify model.pns --save-traces traces",
         "states model.pns --format json -o old",
-        "build model.pns -D last=3 --to pnml -o old",
+        "build model.pns -D last=3 --to pnml-unfolded --no-checks -o old",
         "draw model.pns -o old",
         "search model.pns --over last=1..=3 -o old",
         "doc model.pns -o old",
@@ -134,8 +134,17 @@ fn a_signal_keeps_what_is_decided() {
         signal(child.id(), name);
         assert_eq!(child.wait_with_output().unwrap().status.code(), Some(3));
         let report = folder.read("report");
-        assert!(report.contains("interrupted") && report.contains("1 held, 1 unknown"), "{report}");
+        assert!(report.contains("interrupted") && report.contains("1 held, 2 unknown"), "{report}");
         assert_eq!(contents(&folder).len(), 2);
+    }
+}
+
+#[test]
+fn the_time_limit_ends_the_wait_for_an_input() {
+    let folder = Folder::model("");
+    for line in ["verify never.pns -o report", "build never.pns --to json"] {
+        let ran = run(&folder, &format!("rm -f never.pns; mkfifo never.pns; pnc {line} --time-limit 0.05"));
+        assert!(ran.status == 3 && ran.err.contains("time limit"), "{line}: {}", ran.err);
     }
 }
 
@@ -175,7 +184,7 @@ fn a_limit_on_addresses_is_a_memory_limit() {
     }
     let ran = run(&folder, "ulimit -v 250000; pnc verify model.pns --engine explicit --threads 1");
     assert!(
-        ran.out.contains("memory limit") && ran.out.contains("1 held, 1 unknown"),
+        ran.out.contains("memory limit") && ran.out.contains("1 held, 2 unknown"),
         "{}{}",
         ran.out,
         ran.err

@@ -203,6 +203,15 @@ fn a_checkpoint_is_refused_once_two_data_files_have_swapped() {
 }
 
 #[test]
+fn a_job_that_is_called_off_stops_an_engine_that_calls_off_threads_of_its_own() {
+    let control = pnc_core::Control::new(&pnc_core::Resources::new(Default::default()), 1);
+    let (job, is_called_off) = control.until_called_off();
+    let (thread, _) = job.until_called_off();
+    is_called_off.store(true, std::sync::atomic::Ordering::Relaxed);
+    assert_eq!((control.poll(), thread.poll()), (Ok(()), Err(pnc_core::Stop::NotNeeded)));
+}
+
+#[test]
 fn a_deep_and_thin_state_space_goes_back_to_one_search() {
     let folder = Folder::model("scenario Chain { place left = 300000; transition t { take left; } }");
     let every = ["--checkpoint", "saved", "--checkpoint-every", "0.001"];

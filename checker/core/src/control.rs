@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
+use smallvec::SmallVec;
+
 use crate::memory;
 use crate::turns::{Cores, Seat, Turns};
 
@@ -206,7 +208,7 @@ pub struct Control {
     usage: Arc<Usage>,
     threads: usize,
     deadline: Option<Instant>,
-    called_off: Option<Arc<AtomicBool>>,
+    called_off: SmallVec<[Arc<AtomicBool>; 2]>,
     turns: Arc<Turns>,
     seat: Option<Arc<Seat>>,
 }
@@ -220,7 +222,7 @@ impl Control {
             usage,
             threads,
             deadline: None,
-            called_off: None,
+            called_off: SmallVec::new(),
             turns: Arc::default(),
             seat: None,
         }
@@ -267,10 +269,11 @@ impl Control {
         }
     }
 
-    /// The same, but no longer needed once the flag is set.
+    /// The same, but no longer needed once the flag is set. Earlier flags still count.
     pub fn until_called_off(&self) -> (Control, Arc<AtomicBool>) {
-        let flag = Arc::<AtomicBool>::default();
-        (Control { called_off: Some(flag.clone()), ..self.clone() }, flag)
+        let (mut own, flag) = (self.clone(), Arc::<AtomicBool>::default());
+        own.called_off.push(flag.clone());
+        (own, flag)
     }
 
     pub fn resources(&self) -> &Arc<Resources> {
@@ -292,8 +295,7 @@ impl Control {
         if let Some(seat) = &self.seat {
             self.turns.pass(seat, self.cores());
         }
-        if self.turns.stopped.load(Relaxed) || self.called_off.as_ref().is_some_and(|flag| flag.load(Relaxed))
-        {
+        if self.turns.stopped.load(Relaxed) || self.called_off.iter().any(|flag| flag.load(Relaxed)) {
             return Err(Stop::NotNeeded);
         } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             return Err(Stop::Time);

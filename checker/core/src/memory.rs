@@ -12,6 +12,9 @@ const FRESH: Duration = Duration::from_millis(250);
 /// How long whoever supervises the work gets to report, once the system has refused memory.
 const LAST_WORDS: Duration = Duration::from_secs(5);
 
+/// What [`stack_bytes`] gives where addresses have no limit.
+pub const STACK_BYTES: usize = 256 << 20;
+
 static IS_REFUSED: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn resident() -> u64 {
@@ -70,10 +73,9 @@ pub(crate) fn is_refused() -> bool {
 /// takes addresses, and there may be some eight such threads for each core.
 pub fn stack_bytes() -> usize {
     const LEAST: usize = 16 << 20;
-    const USUAL: usize = 256 << 20;
     static BYTES: LazyLock<usize> = LazyLock::new(|| {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        address_limit().map_or(USUAL, |limit| (limit / (32 * cores())).clamp(LEAST, USUAL))
+        address_limit().map_or(STACK_BYTES, |limit| (limit / (32 * cores())).clamp(LEAST, STACK_BYTES))
     });
     *BYTES
 }

@@ -41,10 +41,16 @@ pub(crate) fn decide(unfolded: &Unfolded, task: &Task, patience: &dyn Fn() -> u6
         // A witness should name the user's own conditions.
         let runs = if task.board.wants_witnesses { read(&|_| None, None) } else { simple };
         if runs.goals.is_empty()
-            || runs.needs_steps(&unfolded.unfolding.net)
+            || !unfolded.unfolding.net.fairness.is_empty()
             || u64::from(dive) / patience() > 64
         {
             break;
+        }
+        // The tour does not tell its steps, so the formulas are read again without those that ask.
+        let about_steps = runs.about_steps().collect_vec();
+        if !about_steps.is_empty() {
+            goals.retain(|goal| !about_steps.contains(goal));
+            continue;
         }
         for &entry in runs.goals.iter().filter(|(goal, _)| task.board.is_open(*goal)) {
             let length = 3u32.pow(dive.trailing_zeros().min(12));

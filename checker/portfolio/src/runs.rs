@@ -75,12 +75,13 @@ impl Runs {
     }
 
     pub fn needs_steps(&self, net: &Net) -> bool {
-        !net.fairness.is_empty()
-            || self
-                .goals
-                .iter()
-                .flat_map(|(_, formula)| self.formulas.atoms_of(*formula))
-                .any(|atom| matches!(atom, Atom::Step(_)))
+        !net.fairness.is_empty() || self.about_steps().next().is_some()
+    }
+
+    /// The questions that have `fires` in them.
+    pub fn about_steps(&self) -> impl Iterator<Item = GoalId> {
+        let reads_steps = |formula| self.formulas.atoms_of(formula).any(|atom| matches!(atom, Atom::Step(_)));
+        self.goals.iter().filter(move |(_, formula)| reads_steps(*formula)).map(|(goal, _)| *goal)
     }
 
     /// The model's probes must be the conditions of the formulas.

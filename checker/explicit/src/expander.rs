@@ -9,7 +9,7 @@ use pnc_net::{Definition, Evaluator, Firing, Frame, Marking, State, TransitionId
 use pnc_plan::TableCache;
 use rustc_hash::FxHashMap;
 
-use crate::packed::{Compiled, Group, Readers};
+use crate::compiled::{Compiled, Group, Readers};
 use crate::storage::{STEP_WORDS, scratch, status};
 
 /// Marks a step that the interpreter found, whose second word is already its number.

@@ -2,6 +2,7 @@
 //!
 //! It is sound for every net. What the planner cannot turn into a routine runs on the interpreter.
 
+mod compiled;
 mod expander;
 mod frontier;
 mod layout;
@@ -17,7 +18,8 @@ mod storage;
 mod usage;
 mod worker;
 
-pub use packed::{Packed, PackedOptions};
+pub use compiled::PackedOptions;
+pub use packed::Packed;
 pub use packing::{Bits, Packing};
 pub use pnc_machine::Tiering;
 pub use recent::Recent;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pnc_net::PlaceId;
 
-use crate::packed::Compiled;
+use crate::compiled::Compiled;
 
 /// Some adjacent bits of one word of a state.
 #[derive(Clone, Copy, Debug)]

@@ -9,8 +9,9 @@ use itertools::Itertools;
 use pnc_core::{Control, Expander, Halt, Model, Reading, Stop};
 use pnc_net::{ArcKind, Expr, Marking, Net, PlaceId, Rule, Value};
 
+use crate::compiled::{Compiled, Group, PackedOptions};
 use crate::expander::PackedExpander;
-use crate::packed::{Compiled, Group, Packed, PackedOptions};
+use crate::packed::Packed;
 
 /// A scheduler's passing whims. With them, a run may starve a thread for long, or let one race ahead.
 #[derive(Default)]

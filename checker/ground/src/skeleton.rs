@@ -1,5 +1,6 @@
 //! The net without its colours, guards, inhibitors and priorities. It can do all that the net can, so a
-//! number of tokens that it never reaches is never reached, and that takes no unfolding to find out.
+//! number of tokens that it never reaches is never reached, and that takes no unfolding to find out. Its resets
+//! have lost their conditions, and must be read as the state equation does: they remove any number of tokens.
 
 use pnc_core::Stop;
 use pnc_net::{

@@ -31,11 +31,8 @@ pub(crate) fn agglomerated(ground: &Ground, observed: &[bool], keeping: Keeping)
             .chain(action.resets)
             .for_each(|cell| hidden[cell.index()] = false);
     }
-    let is_silent = |action: Action| {
-        action.limits.is_empty()
-            && action.resets.is_empty()
-            && action.changed().all(|cell| hidden[cell.index()])
-    };
+    let is_silent =
+        |action: Action| action.limits.is_empty() && action.changed().all(|cell| hidden[cell.index()]);
     let users = ground.by_cell(|action| action.cells().into_iter().map(|cell| (cell, 0)));
     let (mut replaced, mut made) = (vec![false; ground.action_count()], Vec::new());
     for cell in ground.cells().filter(|cell| hidden[cell.index()] && ground.initial[cell.index()] == 0) {

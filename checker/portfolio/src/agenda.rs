@@ -53,7 +53,9 @@ impl<'a> Agenda<'a> {
         let item = |query: &Query| {
             splitter.need = if matches!(query, Query::Aside(_)) { Need::Optional } else { Need::Required };
             let tree = match query {
-                Query::Formula(formula) | Query::Aside(formula) => splitter.split(&represented(formula)),
+                Query::Formula(formula) | Query::Aside(formula) => {
+                    splitter.split(&represented(&pnc_temporal::narrowed(formula)))
+                }
                 Query::Count | Query::Classes => Ok(Tree::Goal {
                     goal: splitter.ask(if matches!(query, Query::Count) {
                         Question::Count

@@ -120,7 +120,7 @@ impl Formulas {
                 Atom::State(condition) => Some((self.condition(*condition).clone(), false)),
                 Atom::Some(inner) => {
                     inner_run = inner_run.or(truth.then_some(*inner));
-                    self.written(atom).cloned()
+                    self.written.get(&atom).cloned()
                 }
                 Atom::Step(_) => None,
             };

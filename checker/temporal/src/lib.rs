@@ -10,12 +10,17 @@ mod cycles;
 mod formula;
 mod graph;
 mod lasso;
+mod narrow;
+mod operators;
+mod read;
 mod search;
 mod simplify;
 mod tableau;
 
 pub use automaton::{Automaton, Edge};
 pub use connect::connected;
-pub use formula::{Atom, AtomId, Formula, FormulaId, Formulas, is_about_a_run};
+pub use formula::{Atom, AtomId, Formula, FormulaId, Formulas};
 pub use graph::{DutyId, Graph, ModelGraph, NO_STEP, Successor};
+pub use narrow::narrowed;
+pub use read::is_about_a_run;
 pub use search::Checker;

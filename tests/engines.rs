@@ -1,14 +1,15 @@
-//! Every engine against the plain interpreter, on seeded random models.
+//! The engines on nets that may be too large for the oracle: random ones step by step, and some by hand.
 
 use std::sync::Arc;
 
 use itertools::Itertools;
 use pnc_core::{Halt, Model, Reading};
 use pnc_explicit::{Packed, PackedOptions, Tiering};
-use pnc_net::{Expr, Marking, Net, Op, Property, State, Value};
-use pnc_portfolio::{Engine, Options, Outcome, Query, Verdict};
+use pnc_net::{Expr, Marking, Net, Op, State, Value};
+use pnc_portfolio::{Engine, Options, Verdict};
 
-use crate::support::oracle::Graph;
+use crate::support::answers::{Answers, with_range_check};
+use crate::support::oracle::{Graph, Oracle, is_tame};
 use crate::support::random_net::{Features, Generator};
 use crate::support::seeds::{Tried, for_seeds};
 use crate::support::{compile, control, decide, queries};
@@ -28,99 +29,19 @@ pub fn temporal_model(random: &mut fastrand::Rng) -> String {
 /// Compares verdicts, and with `shortest` also the lengths of traces. An engine that is not
 /// `complete` may say that it does not know.
 pub fn agrees(text: &str, options: Options, threads: usize, complete: bool) -> Result<Tried, String> {
-    agrees_by(text, options.shortest, complete, |net, queries| decide(net, queries, options, threads))
-}
-
-pub fn agrees_by(
-    text: &str,
-    shortest: bool,
-    complete: bool,
-    decide: impl Fn(&Arc<Net>, &[Query]) -> Vec<Outcome>,
-) -> Result<Tried, String> {
-    let mut net = Net::clone(&*compile(text)?);
-    net.properties.push(Property::in_range());
+    let net = with_range_check(text)?;
     let Some(graph) = Graph::of(&net, MOST_STATES) else { return Ok(Tried::Skipped) };
-    let (queries, mut answered) = (queries(&net), false);
-    for (number, (query, outcome)) in queries.iter().zip(decide(&Arc::new(net.clone()), &queries)).enumerate()
-    {
-        let (name, right) = match query {
-            Query::Classes => continue,
-            Query::Count => ("the count".into(), Ok(graph.counts())),
-            Query::Formula(formula) | Query::Aside(formula) => {
-                (net.properties[number - 1].origin.name.clone(), graph.verdict(formula))
-            }
-        };
-        match (&outcome.verdict, right) {
-            (Verdict::Broken(problem), _) => return Err(format!("{name}: {problem}")),
-            (_, Err(_)) => continue,
-            (Verdict::Unknown { .. }, _) if !complete => continue,
-            (Verdict::Counts { states, firings: None }, Ok(_)) if *states == graph.markings.len().into() => {}
-            (found, Ok(right)) if *found != right => {
-                return Err(format!("{name} is {found:?} by {}, but must be {right:?}", outcome.engine));
-            }
-            _ => {}
-        }
-        answered |= !matches!(outcome.engine, "initial state" | "types");
-        if let Some((trace, condition)) = outcome
-            .evidence
-            .and_then(|it| it.trace.zip(it.condition))
-            .filter(|(trace, _)| shortest && !trace.steps.is_empty())
-        {
-            let nearest = graph
-                .values(&condition)
-                .ok()
-                .and_then(|values| values.iter().position(|value| *value == Some(true.into())));
-            if nearest.is_some_and(|nearest| graph.depths[nearest] != trace.steps.len()) {
-                return Err(format!(
-                    "the trace of {name} has {} steps, and is not the shortest",
-                    trace.steps.len()
-                ));
-            }
+    let (answers, mut tried) = (Answers::new(Oracle::of(&graph)), Tried::Skipped);
+    for (number, outcome) in decide(&net, &answers.queries, options, threads).into_iter().enumerate() {
+        if answers.confirm(number, &outcome, options.shortest, complete)? {
+            tried = Tried::Agreed;
         }
     }
-    Ok(if answered { Tried::Agreed } else { Tried::Skipped })
+    Ok(tried)
 }
 
 pub fn with_traces(engine: Engine) -> Options {
     Options { engine, traces: true, ..Options::default() }
-}
-
-#[test]
-fn explicit_search_gives_the_right_verdicts_and_shortest_traces() {
-    for_seeds(600, reachability_model, |text| {
-        agrees(text, Options { shortest: true, ..with_traces(Engine::Explicit) }, 2, true)
-    });
-}
-
-#[test]
-fn explicit_search_decides_temporal_formulas_with_fairness() {
-    for_seeds(400, temporal_model, |text| agrees(text, with_traces(Engine::Explicit), 1, true));
-}
-
-#[test]
-fn diagrams_give_the_right_verdicts_and_shortest_traces() {
-    for_seeds(400, reachability_model, |text| {
-        let shortest = text.len().is_multiple_of(2);
-        agrees(text, Options { shortest, ..with_traces(Engine::Diagrams) }, 1, false)
-    });
-}
-
-#[test]
-fn diagrams_decide_temporal_formulas_with_fairness() {
-    for_seeds(400, temporal_model, |text| agrees(text, with_traces(Engine::Diagrams), 1, false));
-}
-
-#[test]
-fn walks_reductions_and_the_state_equation_are_never_wrong() {
-    for_seeds(400, reachability_model, |text| agrees(text, with_traces(Engine::Structural), 1, false));
-}
-
-#[test]
-fn dives_and_constant_conditions_are_never_wrong() {
-    for_seeds(300, temporal_model, |text| {
-        let options = Options { traces: text.len().is_multiple_of(2), ..with_traces(Engine::Structural) };
-        agrees(text, options, 1, false)
-    });
 }
 
 /// The largest parts of the properties that are about one state.
@@ -139,27 +60,19 @@ pub fn probes(net: &Net) -> Vec<Expr> {
 }
 
 /// Walks at random, so that nets of any size take part, and compares each state's successors and probes.
-fn same_steps(text: &str, tiering: Tiering) -> Result<Tried, String> {
-    let (net, control, mut random) = (compile(text)?, control(1), fastrand::Rng::with_seed(7));
-    let probes = probes(&net);
-    let mut model = Packed::new(
-        &net,
-        probes.clone(),
-        PackedOptions { tells_steps: random.bool() || text.len().is_multiple_of(2), tiering },
-        &control,
-    )
-    .map_err(|stop| stop.to_string())?;
+pub fn same_steps(net: &Arc<Net>, tiering: Tiering, steps: usize, seed: u64) -> Result<Tried, String> {
+    let (probes, control, mut random) = (probes(net), control(1), fastrand::Rng::with_seed(seed));
+    let options = PackedOptions { tells_steps: random.bool(), tiering };
+    let mut model = Packed::new(net, probes.clone(), options, &control).map_err(|stop| stop.to_string())?;
     let (mut state, mut expander) = (model.initial(), model.expander());
-    for _ in 0..60 {
+    for _ in 0..steps {
         let marking = model.marking(&state);
-        let plain = State::new(&net, &marking);
-        let Some(firings) = plain
-            .firings()
-            .ok()
-            .filter(|firings| firings.len() < 500 && marking.bags().all(|(_, bag)| bag.total() < 200))
-        else {
+        let plain = State::new(net, &marking);
+        let is_small = is_tame(net, &marking) && marking.bags().all(|(_, bag)| bag.total() < 200);
+        let Some(Ok(firings)) = is_small.then(|| plain.firings()) else { break };
+        if firings.len() >= 500 {
             break;
-        };
+        }
         expander.clear();
         while expander.expand(&state) == Err(Halt::Outgrown) {
             let recode =
@@ -209,33 +122,18 @@ fn same_steps(text: &str, tiering: Tiering) -> Result<Tried, String> {
     Ok(Tried::Agreed)
 }
 
-pub fn rich_model(random: &mut fastrand::Rng) -> String {
+fn rich_model(random: &mut fastrand::Rng) -> String {
     Generator::new(random, Features::ALL).model(|_| Vec::new(), Generator::reachability_properties)
 }
 
 #[test]
 fn interpreted_routines_make_the_right_steps() {
-    for_seeds(600, rich_model, |text| same_steps(text, Tiering::Never));
-}
-
-#[test]
-fn the_engines_agree_on_records() {
-    let model = |random: &mut fastrand::Rng| {
-        let mut generator = Generator::new(random, Features::ALL);
-        generator.records = true;
-        generator.model(|_| Vec::new(), Generator::reachability_properties)
-    };
-    for_seeds(30, model, |text| {
-        same_steps(text, Tiering::AtOnce)?;
-        agrees(text, with_traces(Engine::Diagrams), 1, false)?;
-        agrees(text, with_traces(Engine::Structural), 1, false)?;
-        agrees(text, with_traces(Engine::Explicit), 1, true)
-    });
+    for_seeds(300, rich_model, |text| same_steps(&compile(text)?, Tiering::Never, 60, text.len() as u64));
 }
 
 #[test]
 fn compiled_routines_make_the_right_steps() {
-    for_seeds(60, rich_model, |text| same_steps(text, Tiering::AtOnce));
+    for_seeds(30, rich_model, |text| same_steps(&compile(text)?, Tiering::AtOnce, 60, text.len() as u64));
 }
 
 /// `loop` must fill `store` before `spend` can raise `far`, and `guarded` stops growing at its inhibitor.
@@ -296,4 +194,18 @@ fn formulas_are_settled_by_how_runs_end_and_by_conditions_that_last() {
             assert_eq!(outcome.verdict, Verdict::Truth(true), "{text}");
         }
     }
+}
+
+#[test]
+fn a_temporal_quantifier_does_not_go_through_the_columns_that_it_ignores() {
+    let text = "type Car = symmetric(2); scenario S {
+        place at: (Car, 0..=10000000) = [(all, 0)]; place home: Car;
+        transition drive { take at(car, x); when x < 2; put at(car, x + 1); }
+        transition arrive { take at(car, 2); put home(car); }
+        check arrives: always forall at(car, _) => eventually home(car);
+        check at_once: always forall at(car, _) => next home(car);
+    }";
+    let net = compile(text).unwrap();
+    let outcomes = decide(&net, &queries(&net)[1..3], with_traces(Engine::Explicit), 1);
+    assert_eq!(outcomes.into_iter().map(|it| it.verdict).collect_vec(), [true, false].map(Verdict::Truth));
 }

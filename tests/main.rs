@@ -21,8 +21,11 @@ mod partial;
 mod signals;
 mod structure;
 mod support;
+mod sweep;
 mod symmetry;
 mod time;
 mod tutorial;
-mod unfolding;
 mod views;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -1,129 +1,13 @@
-//! Partial symmetry against the plain interpreter, and what it saves.
+//! What partial symmetry saves.
 
 use std::sync::Mutex;
 
 use itertools::Itertools;
 use pnc_portfolio::{Engine, Verdict};
 
-use crate::engines::{agrees, with_traces};
+use crate::engines::with_traces;
 use crate::support::command::Folder;
-use crate::support::random_net::{Features, Generator};
-use crate::support::seeds::{Tried, for_seeds};
 use crate::support::{compile, control, queries};
-use crate::symmetry::assembled_model;
-
-fn is_right(text: &str) -> Result<Tried, String> {
-    agrees(text, with_traces(Engine::Partial), 1, false)
-}
-
-/// Processes that go round, and one or two clauses that tell them apart.
-fn ordered_model(random: &mut fastrand::Rng) -> String {
-    let mut pick = |options: &[&str]| options[random.usize(..options.len())].to_owned();
-    let mut text = format!(
-        "type Id = enum {{ A, B, C{} }};\ntype Tool = symmetric(2);\n\
-         fn rank(x: Id) -> 0..=2 {{ ordinal(x) % {} }}\nscenario Ordered {{\n\
-         place a: Id = all;\nplace b: Id;\nplace c: Id;\nplace last: Id;\nplace lock = {};\n\
-         place rack: Tool = all;\nplace held: (Id, Tool);\nplace pairs: (Id, Id);\nplace room = 1;\n\
-         place before: (Id, Id) = [(A, B), (B, C), (A, C)];\nplace score: 0..=2 = [0];\n",
-        pick(&["", ", D", ", D", ", D, E"]),
-        pick(&["2", "3", "4"]),
-        pick(&["1", "1", "2"])
-    );
-    let symmetric = [
-        "",
-        "",
-        "",
-        "",
-        "",
-        "read b(y); when x != y;",
-        "absent c(_);",
-        "priority 1;",
-        "take rack(t); put held(x, t);",
-        "take held(y, t); put rack(t);",
-        "take room; read a(y); put pairs(x, y);",
-        "for each pairs(y, z) { put room; }",
-    ];
-    let asymmetric = [
-        "when forall b(y) => x <= y;",
-        "absent b(y) for y in Id if y > x;",
-        "read b(y); when x < y;",
-        "take a(y); when y < x; put b(y);",
-        "when x != B;",
-        "when rank(x) > 0;",
-        "read a(y), before(x, y);",
-        "read b(y); reset last; put last(max(x, y));",
-        "read a(y); let z = min(x, y); absent c(z);",
-        "read c(y); reset last; put last(A);",
-        "take score(n); put score(ordinal(x));",
-        "when forall a(y) => x <= y; priority 2;",
-        "when x > A; priority -1;",
-        "for each c(y) { put c(min(x, y)); }",
-    ];
-    let moves = [
-        "take a(x); put b(x);",
-        "take b(x), lock; put c(x);",
-        "take c(x); put a(x), lock;",
-        &pick(&["take b(x); put a(x);", "read a(x);", "read c(x);", "take last(x);"]),
-    ];
-    let odd = [pick(&["0", "1", "1", "2", "3"]), pick(&["", "", "0", "2", "3"])];
-    for (number, body) in moves.into_iter().enumerate() {
-        let more = pick(if odd.contains(&number.to_string()) { &asymmetric } else { &symmetric });
-        text += &format!("transition t{number}(x: Id) {{\n{body}\n{more}\n}}\n");
-    }
-    let conditions = [
-        "deadlock",
-        "c(_) and count(b) >= 2",
-        "c(A) and b(B)",
-        "c(C) and not a(_)",
-        "count(c) > 1",
-        "enabled(t1) and not enabled(t0)",
-        "not enabled(t1) and b(_) and lock",
-        "enabled(t2(B))",
-        "exists last(x) => c(x)",
-        "exists held(x, _), b(y) => x == y",
-        "exists c(x), b(y) => before(y, x)",
-        "score(2) and count(a) == 1",
-    ];
-    for (number, form) in ["never", "possibly", "never", "never"].into_iter().enumerate() {
-        text += &format!("check c{number}: {form} ({});\n", pick(&conditions));
-    }
-    text + "check alive: never deadlock;\nmeasure most: highest(count(b) + 2 * count(c));\n\
-            measure fewest: lowest(count(a) - count(last));\n}\n"
-}
-
-#[test]
-fn orderings_and_tables_in_a_few_transitions_change_no_answer() {
-    for_seeds(300, ordered_model, is_right);
-}
-
-#[test]
-fn named_values_in_any_clause_change_no_answer() {
-    let names_value =
-        |line: &str| !line.starts_with("check") && !line.starts_with("place") && line.contains("Id[");
-    let model = |random: &mut fastrand::Rng| {
-        let features = Features { colours: true, naming: 0.15, ..Features::any(random) };
-        let text = Generator::new(random, features).model(|_| Vec::new(), Generator::reachability_properties);
-        let is_plain = |line: &&str| {
-            !line.starts_with("for each") || !line.contains("choose") && !line.contains("noise")
-        };
-        text.lines().filter(is_plain).join("\n")
-    };
-    let gains = |text: &String| {
-        text.lines().any(names_value)
-            && !text.lines().any(|line| line.starts_with("place") && line.contains("Id["))
-    };
-    for_seeds(50, |random| std::iter::repeat_with(|| model(random)).find(gains).unwrap(), is_right);
-}
-
-#[test]
-fn instances_that_a_few_transitions_tell_apart_change_no_answer() {
-    let differs = |text: &String| text.contains("extend w[0].t3") || text.contains("absent w[(i + 1)");
-    for_seeds(
-        30,
-        |random| std::iter::repeat_with(|| assembled_model(random)).find(differs).unwrap(),
-        is_right,
-    );
-}
 
 fn lock(processes: usize, enter: &str) -> String {
     format!(

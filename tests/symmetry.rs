@@ -1,217 +1,13 @@
-//! The symmetric engine against the plain interpreter, brute force and closed forms.
-
-use std::collections::HashSet;
-use std::sync::Arc;
+//! The symmetric engine against closed forms.
 
 use itertools::Itertools;
-use pnc_core::Question;
-use pnc_net::{Bag, Class, ClassKind, Marking, Net, Type, Value};
-use pnc_portfolio::{Engine, Options, Query, Verdict};
+use pnc_portfolio::{Engine, Options, Verdict};
 use pnc_symmetry::Symmetries;
 
-use crate::engines::{agrees, with_traces};
+use crate::engines::with_traces;
 use crate::support::command::Folder;
-use crate::support::oracle::Graph;
-use crate::support::random_net::{Features, Generator};
-use crate::support::seeds::{Tried, for_seeds};
 use crate::support::{compile, decide, queries};
-
-pub fn coloured_model(random: &mut fastrand::Rng, is_temporal: bool) -> String {
-    let naming = [0.0, 0.0, 0.03, 0.1][random.usize(..4)];
-    let features = Features { colours: true, naming, ..Features::any(random) };
-    let properties =
-        if is_temporal { Generator::temporal_properties } else { Generator::reachability_properties };
-    let text = Generator::new(random, features).model(|_| Vec::new(), properties);
-    // A choice for each of many tokens is too much for the interpreter.
-    text.lines()
-        .filter(|line| !line.starts_with("for each") || !line.contains("choose") && !line.contains("noise"))
-        .join("\n")
-}
-
-/// The same with more values of `Id`, so that there is something to abridge.
-pub fn crowded_model(random: &mut fastrand::Rng, is_temporal: bool) -> String {
-    let text = std::iter::repeat_with(|| coloured_model(random, is_temporal))
-        .find(|text| text.lines().any(|line| line.starts_with("place") && line.contains("Id")))
-        .unwrap();
-    format!("type Id = symmetric({});\n{}", random.usize(5..=9), text.split_once('\n').unwrap().1)
-}
-
-fn symmetric() -> Options {
-    Options { shortest: true, ..with_traces(Engine::Symmetric) }
-}
-
-fn abridging() -> Options {
-    Options { few_twins: Some(0), ..symmetric() }
-}
-
-fn is_right(text: &str, options: Options) -> Result<Tried, String> {
-    if_feasible(text, || agrees(text, options, 2, true))
-}
-
-/// Symmetric nets have many firings for their states, and the oracle's time goes by those.
-pub fn if_feasible(text: &str, compare: impl FnOnce() -> Result<Tried, String>) -> Result<Tried, String> {
-    let net = compile(text)?;
-    match Graph::of(&net, 400).filter(|graph| graph.edges.iter().map(Vec::len).sum::<usize>() <= 1500) {
-        Some(_) => match compare() {
-            Err(complaint)
-                if ["automaton is too large", "64 different conditions"]
-                    .iter()
-                    .any(|it| complaint.contains(it)) =>
-            {
-                Ok(Tried::Skipped)
-            }
-            other => other,
-        },
-        None => Ok(Tried::Skipped),
-    }
-}
-
-#[test]
-fn classes_give_the_right_verdicts_counts_and_shortest_traces() {
-    for_seeds(200, |random| coloured_model(random, false), |text| is_right(text, symmetric()));
-}
-
-#[test]
-fn classes_decide_temporal_formulas_with_fairness() {
-    let options = with_traces(Engine::Symmetric);
-    for_seeds(150, |random| coloured_model(random, true), |text| is_right(text, options));
-}
-
-#[test]
-fn abridged_states_give_the_right_verdicts_counts_and_shortest_traces() {
-    for_seeds(200, |random| crowded_model(random, false), |text| is_right(text, abridging()));
-}
-
-#[test]
-fn abridged_states_decide_temporal_formulas() {
-    for_seeds(150, |random| crowded_model(random, true), |text| is_right(text, abridging()));
-}
-
-type Permutation = Vec<(Arc<Class>, Vec<u32>)>;
-
-fn permuted(value: &Value, ty: &Type, permutation: &Permutation) -> Value {
-    match ty {
-        Type::Class(class) => {
-            let (_, images) = permutation.iter().find(|(own, _)| own == class).unwrap();
-            u64::from(images[value.position() as usize]).into()
-        }
-        Type::Array(key, item) => {
-            let entries = key.values().zip(value.items());
-            let entries =
-                entries.map(|(at, it)| (permuted(&at, key, permutation), permuted(it, item, permutation)));
-            entries.sorted().map(|(_, item)| item).collect()
-        }
-        Type::Product(_) | Type::List(..) => {
-            value.items().iter().enumerate().map(|(at, it)| permuted(it, ty.part(at), permutation)).collect()
-        }
-        _ => value.clone(),
-    }
-}
-
-fn image(net: &Net, marking: &Marking, permutation: &Permutation) -> Marking {
-    let bag = |(place, bag): (_, &Bag)| {
-        let tokens =
-            bag.iter().map(|(token, count)| (permuted(token, &net.place(place).ty, permutation), count));
-        Bag::from_counts(tokens.collect()).unwrap()
-    };
-    marking.bags().map(bag).collect()
-}
-
-fn classes_in(ty: &Type) -> Vec<Arc<Class>> {
-    match ty {
-        Type::Class(class) => vec![class.clone()],
-        _ => ty.parts().into_iter().flat_map(classes_in).collect(),
-    }
-}
-
-/// Applies every permutation that the engine claims to every state. If no value is named, those must
-/// include all that the types declare.
-fn same_classes(text: &str, options: Options) -> Result<Tried, String> {
-    let net = compile(text)?;
-    let Some(graph) = Graph::of(&net, 600) else { return Ok(Tried::Skipped) };
-    let reduction = Symmetries::of(&net, None).reduction(&Question::Classes);
-    let mut choices = Vec::new();
-    for class in net.places.iter().flat_map(|place| classes_in(&place.ty)).unique() {
-        let size = class.size as u32;
-        let (allowed, refused): (Vec<_>, Vec<_>) =
-            (0..size).permutations(size as usize).partition(|images| reduction.allows(&class, images));
-        let is_declared = |images: &Vec<u32>| match class.kind {
-            ClassKind::Enum => false,
-            ClassKind::Symmetric => true,
-            ClassKind::Cyclic => (0..size).all(|value| images[value as usize] == (value + images[0]) % size),
-        };
-        if !text.contains(&format!("{}[", class.name)) && refused.iter().any(is_declared) {
-            return Err(format!("some symmetry of {} is not found", class.name));
-        }
-        choices.push(allowed.into_iter().map(|images| (class.clone(), images)).collect_vec());
-    }
-    let group = choices.into_iter().multi_cartesian_product().collect_vec();
-    let (mut seen, mut classes) = (HashSet::new(), 0);
-    for marking in &graph.markings {
-        if !seen.contains(marking) {
-            seen.extend(group.iter().map(|permutation| image(&net, marking, permutation)));
-            classes += 1;
-        }
-    }
-    let found = decide(&net, &[Query::Classes, Query::Count], options, 1);
-    match seen.len() == graph.markings.len() {
-        false => Err("a permutation leads out of the reachable states".into()),
-        true if found[0].verdict != Verdict::Value(Some(classes.into())) => {
-            Err(format!("{:?} classes, and not {classes}", found[0].verdict))
-        }
-        true if found[1].verdict != graph.counts() => {
-            Err(format!("{:?} is the wrong count", found[1].verdict))
-        }
-        true => Ok(Tried::Agreed),
-    }
-}
-
-#[test]
-fn classes_are_the_orbits_of_the_permutations() {
-    for_seeds(200, |random| coloured_model(random, false), |text| same_classes(text, Options::default()));
-}
-
-/// Relations between values that come and go, which make ties that only backtracking breaks.
-fn relational_model(random: &mut fastrand::Rng) -> String {
-    const TYPES: [&str; 9] = [
-        "(A, A)",
-        "(A, B)",
-        "(A, R)",
-        "(R, R)",
-        "(A, A, A)",
-        "list(A, max: 2)",
-        "array(A, bool)",
-        "array(B, A)",
-        "A",
-    ];
-    let (a, b, r) = (random.usize(2..=6), random.usize(2..=3), random.usize(2..=6));
-    let mut text = format!(
-        "type A = symmetric({a});\ntype B = symmetric({b});\ntype R = cyclic({r});\nscenario Relations {{\n\
-         place spin: R;\ntransition turn {{ take spin(r); put spin(succ(r)); }}\n"
-    );
-    for place in 0..random.usize(1..=2) {
-        let (ty, room) = (TYPES[random.usize(..TYPES.len())], random.usize(1..=3));
-        let guard = match ty {
-            "(A, A)" if random.bool() => "when x.0 != x.1; absent p#(x.0, _), p#(_, x.1);",
-            "(A, B)" | "(A, R)" | "(R, R)" if random.bool() => "absent p#(x.0, _), p#(_, x.1);",
-            _ if random.bool() => "absent p#(x);",
-            _ => "",
-        };
-        text += &format!(
-            "place p#: {ty};\nplace room# = {room};\ntransition add#(x: {ty}) {{ take room#; {guard} put p#(x); }}\n\
-             transition drop# {{ take p#(x); put room#; }}\n"
-        )
-        .replace('#', &place.to_string());
-    }
-    text + "check alive: never deadlock;\ncheck full: possibly not room0;\ncheck back: always eventually room0;\n}\n"
-}
-
-#[test]
-fn ties_between_related_values_are_broken_alike() {
-    for_seeds(100, relational_model, |text| {
-        same_classes(text, symmetric()).and(same_classes(text, abridging())).and(is_right(text, abridging()))
-    });
-}
+use crate::sweep::passes_every_method;
 
 #[test]
 fn each_token_may_make_a_choice_of_its_own() {
@@ -221,10 +17,7 @@ fn each_token_may_make_a_choice_of_its_own() {
         check spread: never at(_, 0) and at(_, 1) and at(_, 2);
         check moves: always eventually at(_, 0);
     }";
-    assert!(matches!(
-        same_classes(text, symmetric()).and(is_right(text, abridging())).unwrap(),
-        Tried::Agreed
-    ));
+    passes_every_method(text);
 }
 
 fn counted(text: &str) -> [String; 3] {
@@ -304,86 +97,6 @@ fn a_hundred_thousand_threads_make_three_classes() {
     assert!(result("rests")["trace"]["loop"].is_number());
 }
 
-/// Workers that are instances, with one statement on each line.
-pub fn assembled_model(random: &mut fastrand::Rng) -> String {
-    let mut pick = |options: &[&str]| options[random.usize(..options.len())].to_owned();
-    let (n, own) = (
-        pick(&["2", "3", "3", "4", "5"]),
-        ["a", "b", "c", "shared", "left", "right", "data(Go)", "data(Stop)"],
-    );
-    let mut text = String::from(
-        "type Sign = enum { Go, Stop };\nmodule Worker(id: int) {\npub place a = 1;\npub place b;\npub place c;\n\
-         pub place data: Sign;\npub place shared;\npub place left;\npub place right = 1;\n",
-    );
-    for (number, from) in ["a", "b", "c", "data(x)"].into_iter().enumerate() {
-        let (there, back) = (pick(&own), pick(&own));
-        let more = pick(&[
-            "",
-            "",
-            "",
-            &format!("take {there}; put {back};"),
-            &format!("read {there};"),
-            &format!("absent {there};"),
-            "reset c;",
-            "priority 1;",
-            "when id != 1;",
-            "when forall data(y) => y == Go;",
-            "for each data(y) { put data(Go); }",
-        ]);
-        text += &format!(
-            "pub transition t{number} {{\ntake {from};\n{more}\nput {};\n}}\n",
-            pick(&own[..3].iter().chain(&own[6..]).copied().collect_vec())
-        );
-    }
-    let claim =
-        pick(&["never b and c", "always eventually a", "possibly data(Go)", "always (left implies not c)"]);
-    text += &format!("check own: {claim};\nmeasure held: {}(count(right));\n", pick(&["highest", "lowest"]));
-    text += &format!(
-        "}}\nscenario Assembled {{\ninstance w[i in 0..{n}] = Worker({});\n",
-        pick(&["0", "0", "i"])
-    );
-    let each = format!("for i in 0..{n}");
-    for _ in 0..3 {
-        text += &pick(&[
-            "",
-            "",
-            &format!("{each} {{ fuse w[i].right, w[(i + 1) % {n}].left; }}\n"),
-            &format!("{each} {{ for j in 0..{n} {{ if i != j {{ fuse w[i].t1, w[j].t2; }} }} }}\n"),
-            &format!("{each} {{ extend w[i].t0 {{ when forall j in 0..{n} => j == i or not w[j].b; }} }}\n"),
-            &format!("{each} {{ extend w[i].t1 {{ absent w[(i + 1) % {n}].c; }} }}\n"),
-            "fuse w[_].t2;\n",
-            "fuse w[_].shared;\ninit w[0].shared = 1;\n",
-            "extend w[_].t0 { when count(w[_].b) < 2; }\n",
-            "extend w[0].t3 { absent w[1].b; }\n",
-            "fair w[_].t1;\n",
-            "fair w[_].t0;\nfair strong w[1].t0;\n",
-        ]);
-    }
-    let conditions = [
-        "count(w[_].b) >= 2",
-        "w[0].c",
-        "w[_].c",
-        "w[1].data(_) and w[_].b",
-        "deadlock",
-        "enabled(w[_].t1)",
-        "enabled(w[1].t2)",
-        &format!("exists i in 0..{n} => w[i].b and w[(i + 1) % {n}].c"),
-        &format!("exists i in 0..{n}, j in 0..{n} => i != j and w[i].b and w[j].data(Go)"),
-        "forall w[_].data(x) => x == Go",
-    ];
-    for (number, form) in
-        ["never", "possibly", "always eventually", "always possibly"].into_iter().enumerate()
-    {
-        text += &format!("check c{number}: {form} ({});\n", pick(&conditions));
-    }
-    text + "check steps: always eventually fires(w[1].t0);\nmeasure most: highest(count(w[_].data));\n}\n"
-}
-
-#[test]
-fn arrays_of_instances_are_folded_without_changing_an_answer() {
-    for_seeds(150, assembled_model, |text| is_right(text, symmetric()).and(is_right(text, abridging())));
-}
-
 #[test]
 fn identical_instances_are_interchangeable() {
     let assembled = |declarations: &str, statements: &str| {
@@ -420,7 +133,8 @@ fn the_checks_of_identical_instances_share_one_search() {
          scenario S { instance lamp[i in 0..200] = Lamp; }",
     )
     .unwrap();
-    let outcomes = decide(&net, &queries(&net)[1..], symmetric(), 1);
+    let options = Options { shortest: true, ..with_traces(Engine::Symmetric) };
+    let outcomes = decide(&net, &queries(&net)[1..], options, 1);
     assert_eq!(outcomes.iter().filter(|outcome| outcome.verdict == Verdict::Truth(true)).count(), 200);
 }
 
@@ -464,42 +178,6 @@ fn fairness_is_owed_to_each_thread() {
         report["runs"][0]["results"][0]["verdict"].as_str().unwrap().to_owned()
     };
     assert_eq!(["", "fair enter;", "fair strong enter;"].map(verdict), ["fails", "fails", "holds"]);
-}
-
-/// Quantifiers in each kind of position, around temporal operators.
-fn quantified_model(random: &mut fastrand::Rng) -> String {
-    let features = Features { colours: true, data: false, naming: 0.02, ..Features::any(random) };
-    Generator::new(random, features).model(
-        |_| Vec::new(),
-        |generator| {
-            let mut lines = generator.temporal_properties();
-            lines.retain(|line| line.starts_with("fair"));
-            for number in 0..6 {
-                let mut part = || {
-                    generator.quantified(|this| match this.chance(0.3) {
-                        true => this.quantified(|this| this.temporal(1, true, true)),
-                        false => format!(
-                            "{} {}",
-                            this.pick(&["eventually", "always", "possibly"]),
-                            this.state_condition(0)
-                        ),
-                    })
-                };
-                let (first, second) = (part(), part());
-                let prefix =
-                    generator.pick(&["", "", "not", "always", "eventually", "never", "some", "possibly"]);
-                let rest = generator.pick(&["", "", "or", "and", "implies"]);
-                let rest = if rest.is_empty() { String::new() } else { format!("{rest} {second}") };
-                lines.push(format!("check c{number}: {prefix} ({first} {rest});"));
-            }
-            lines
-        },
-    )
-}
-
-#[test]
-fn representatives_keep_every_verdict() {
-    for_seeds(100, quantified_model, |text| is_right(text, symmetric()));
 }
 
 #[test]

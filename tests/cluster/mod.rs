@@ -2,5 +2,5 @@
 
 mod losses;
 mod rig;
-mod team;
+pub mod team;
 mod workers;

@@ -1,4 +1,4 @@
-//! A team of threads against the plain interpreter, on seeded random models.
+//! A team of threads, and its checkpoints.
 
 use std::collections::HashMap;
 use std::net::TcpStream;
@@ -11,11 +11,9 @@ use pnc_net::Net;
 use pnc_partition::{Journal, as_team};
 use pnc_portfolio::{Engine, Options, Outcome, Query, Verdict};
 
-use crate::engines::{agrees_by, reachability_model, temporal_model, with_traces};
+use crate::engines::with_traces;
 use crate::support::command::project_file;
-use crate::support::seeds::{Tried, for_seeds};
 use crate::support::{compile, control};
-use crate::symmetry::{assembled_model, coloured_model, crowded_model, if_feasible};
 
 /// Interrupts the search at one of its checkpoints.
 struct Notebook {
@@ -48,7 +46,7 @@ impl Journal for Notebook {
 }
 
 /// Also gives how many states came from the journal.
-fn in_team(
+pub fn in_team(
     (net, queries, options): (&Arc<Net>, &[Query], Options),
     threads: usize,
     control: &Control,
@@ -64,41 +62,11 @@ fn in_team(
 }
 
 /// Three threads start, and two go on from a checkpoint.
-fn resumed(asked: (&Arc<Net>, &[Query], Options), commits: u64) -> (Vec<Outcome>, u64) {
+pub fn resumed(asked: (&Arc<Net>, &[Query], Options), commits: u64) -> (Vec<Outcome>, u64) {
     let (kept, pending) = Default::default();
     let notebook = Notebook { kept, pending, commits_left: commits.into(), victim: control(1) };
     in_team(asked, 3, &notebook.victim, Some(&notebook));
     in_team(asked, 2, &control(1), Some(&notebook))
-}
-
-fn is_right(text: &str, options: Options) -> Result<Tried, String> {
-    if_feasible(text, || {
-        agrees_by(text, true, true, |net, queries| match text.len() as u64 % 8 {
-            commits @ 1..=3 => resumed((net, queries, options), commits).0,
-            other => in_team((net, queries, options), 2 + other as usize % 2, &control(1), None).0,
-        })
-    })
-}
-
-#[test]
-fn a_team_gives_the_right_verdicts_counts_and_shortest_traces() {
-    for_seeds(150, reachability_model, |text| is_right(text, with_traces(Engine::Explicit)));
-}
-
-#[test]
-fn a_team_decides_temporal_formulas_with_fairness() {
-    for_seeds(150, temporal_model, |text| is_right(text, with_traces(Engine::Explicit)));
-}
-
-#[test]
-fn a_team_searches_classes() {
-    let options = with_traces(Engine::Symmetric);
-    for is_temporal in [false, true] {
-        for_seeds(40, |random| coloured_model(random, is_temporal), |text| is_right(text, options));
-        let abridging = Options { few_twins: Some(0), ..options };
-        for_seeds(25, |random| crowded_model(random, is_temporal), |text| is_right(text, abridging));
-    }
-    for_seeds(25, assembled_model, |text| is_right(text, options));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod answers;
 pub mod command;
 pub mod oracle;
 pub mod random_formula;
@@ -47,8 +48,12 @@ pub fn queries(net: &Net) -> Vec<Query> {
 }
 
 pub fn decide(net: &Arc<Net>, queries: &[Query], options: Options, threads: usize) -> Vec<Outcome> {
+    decide_under(net, queries, options, &control(threads))
+}
+
+pub fn decide_under(net: &Arc<Net>, queries: &[Query], options: Options, control: &Control) -> Vec<Outcome> {
     let outcomes = Mutex::new(vec![None; queries.len()]);
-    pnc_portfolio::decide(net, queries, options, &control(threads), &|number, outcome| {
+    pnc_portfolio::decide(net, queries, options, control, &|number, outcome| {
         assert!(outcomes.lock().unwrap()[number].replace(outcome).is_none(), "a query is reported once");
     });
     outcomes

@@ -17,28 +17,27 @@ pub fn range(usual: u64) -> std::ops::Range<u64> {
         .map_or(0..usual, |(from, to)| from.parse().unwrap()..to.parse().unwrap())
 }
 
-fn attempt(check: &impl Fn(&str) -> Result<Tried, String>, text: &str) -> Result<Tried, String> {
-    catch_unwind(AssertUnwindSafe(|| check(text))).unwrap_or_else(|_| Err("it panicked".into()))
+/// What a check gives, or what it panics with.
+pub fn caught<T>(check: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(check)).unwrap_or_else(|panic| {
+        let fixed = panic.downcast_ref::<&str>().map(|message| message.to_string());
+        Err(fixed.or(panic.downcast_ref::<String>().cloned()).unwrap_or("it panicked".into()))
+    })
 }
 
-/// The first seed on which the check fails, with its model and the complaint.
-pub fn first_failure(
-    usual: u64,
-    generate: impl Fn(&mut fastrand::Rng) -> String,
-    check: &impl Fn(&str) -> Result<Tried, String>,
-) -> Option<(u64, String, String)> {
-    let mut agreed = 0;
-    for seed in range(usual) {
-        let text = generate(&mut fastrand::Rng::with_seed(seed));
-        match attempt(check, &text) {
-            Ok(tried) => agreed += u64::from(matches!(tried, Tried::Agreed)),
-            Err(complaint) => return Some((seed, text, complaint)),
+/// The complaint about what is left of a model, once every line that its failure does not need is gone.
+pub fn shrunk<T>(text: &str, mut complaint: String, check: impl Fn(&str) -> Result<T, String>) -> String {
+    let mut lines: Vec<&str> = text.lines().collect();
+    for position in (0..lines.len()).rev().chain((0..lines.len()).rev()) {
+        let shorter =
+            [&lines[..position.min(lines.len())], lines.get(position + 1..).unwrap_or_default()].concat();
+        if super::compile(&shorter.join("\n")).is_ok()
+            && let Err(other) = caught(|| check(&shorter.join("\n")))
+        {
+            (lines, complaint) = (shorter, other);
         }
     }
-    let all = range(usual).count() as u64;
-    println!("{agreed} of {all} models compared");
-    assert!(all < 50 || agreed * 4 >= all, "only {agreed} of {all} models could be compared");
-    None
+    format!("{complaint}\n{}", lines.join("\n"))
 }
 
 pub fn for_seeds(
@@ -46,16 +45,15 @@ pub fn for_seeds(
     generate: impl Fn(&mut fastrand::Rng) -> String,
     check: impl Fn(&str) -> Result<Tried, String>,
 ) {
-    let Some((seed, text, mut complaint)) = first_failure(usual, generate, &check) else { return };
-    let mut lines: Vec<&str> = text.lines().collect();
-    for position in (0..lines.len()).rev().chain((0..lines.len()).rev()) {
-        let shorter =
-            [&lines[..position.min(lines.len())], lines.get(position + 1..).unwrap_or_default()].concat();
-        if super::compile(&shorter.join("\n")).is_ok()
-            && let Err(other) = attempt(&check, &shorter.join("\n"))
-        {
-            (lines, complaint) = (shorter, other);
+    let mut agreed = 0;
+    for seed in range(usual) {
+        let text = generate(&mut fastrand::Rng::with_seed(seed));
+        match caught(|| check(&text)) {
+            Ok(tried) => agreed += u64::from(matches!(tried, Tried::Agreed)),
+            Err(complaint) => panic!("seed {seed}: {}", shrunk(&text, complaint, &check)),
         }
     }
-    panic!("seed {seed}: {complaint}\n{}", lines.join("\n"));
+    let all = range(usual).count() as u64;
+    println!("{agreed} of {all} models compared");
+    assert!(all < 50 || agreed * 4 >= all, "only {agreed} of {all} models could be compared");
 }

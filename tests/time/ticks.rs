@@ -10,7 +10,7 @@ use pnc_net::{
 };
 use pnc_portfolio::Verdict;
 
-use crate::support::oracle::{Graph, NoAnswer};
+use crate::support::oracle::{Graph, NoAnswer, is_tame};
 
 /// The untimed oracle would take too long on more.
 const MOST_GUESSES: usize = 10_000;
@@ -42,6 +42,7 @@ impl<'a> Ticks<'a> {
     pub fn of(net: &'a Net, most: usize) -> Option<Ticks<'a>> {
         let (mut moments, mut nodes) = (IndexSet::from([Moment::start(net).ok()?]), Vec::new());
         while let Some(moment) = moments.get_index(nodes.len()).cloned() {
+            is_tame(net, &moment.marking).then_some(())?;
             let all = moment.firings(net).ok().filter(|all| all.len() < 16)?;
             if moments.len() > most || moment.marking.bags().any(|(_, bag)| bag.total() > 20) {
                 return None;

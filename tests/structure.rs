@@ -63,3 +63,27 @@ fn inspect_says_how_much_it_leaves_out() {
     assert_eq!(ran.status, 0);
     assert!(ran.out.contains("count(idle) <= 2\n    and 3 more, which --list 4 shows"), "{}", ran.out);
 }
+
+/// The diagrams know the verdict first, but a path of 1,000 steps takes them long.
+#[test]
+fn a_deep_state_gets_its_trace_from_a_walk() {
+    let net = compile(
+        "scenario Table {
+            place fork[i in 0..1000] = 1;
+            place hungry[i in 0..1000] = 1;
+            place has_left[i in 0..1000];
+            place has_right[i in 0..1000];
+            place eating[i in 0..1000];
+            transition left[i in 0..1000] { take hungry[i], fork[i]; put has_left[i]; }
+            transition right[i in 0..1000] { take hungry[i], fork[(i + 1) % 1000]; put has_right[i]; }
+            transition add_left[i in 0..1000] { take has_right[i], fork[i]; put eating[i]; }
+            transition add_right[i in 0..1000] { take has_left[i], fork[(i + 1) % 1000]; put eating[i]; }
+            transition rest[i in 0..1000] { take eating[i]; put hungry[i], fork[i], fork[(i + 1) % 1000]; }
+            check jams: possibly deadlock;
+        }",
+    )
+    .unwrap();
+    let options = pnc_portfolio::Options { traces: true, ..Default::default() };
+    let outcome = crate::support::decide(&net, &crate::support::queries(&net)[1..], options, 2).remove(0);
+    assert!(outcome.evidence.unwrap().trace.unwrap().steps.len() >= 1000);
+}

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use itertools::Itertools;
+use pnc_source::{Decoded, SourceFile};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
@@ -21,14 +22,17 @@ impl Secret {
     /// From the file, or else from the environment.
     pub fn read(file: Option<&Path>) -> Result<Secret, String> {
         let given = match file {
-            Some(path) => read(path)?,
+            Some(path) => pnc_source::read_file(path, MOST_FILE_BYTES)
+                .map_err(|cause| format!("`{}` cannot be read: {cause}", path.display()))?,
             None => std::env::var_os(SECRET_VARIABLE)
                 .ok_or(format!(
                     "a cluster needs a secret: name a file that holds it, or set {SECRET_VARIABLE}"
                 ))?
                 .into_encoded_bytes(),
         };
-        let given = given.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&given);
+        // Text is the same secret however it was saved. Random bytes count as they are.
+        let text = Decoded::of(&given).and_then(Decoded::exact).map(|text| text.replace("\r\n", "\n"));
+        let given = text.map_or(given, String::into_bytes);
         if given.trim_ascii().len() < LEAST_SECRET_BYTES {
             return Err(format!(
                 "the secret must have at least {LEAST_SECRET_BYTES} characters; `openssl rand -hex 32` makes a good one"
@@ -36,11 +40,6 @@ impl Secret {
         }
         Ok(Secret(Sha256::digest(given.trim_ascii()).into()))
     }
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, String> {
-    pnc_source::read_file(path, MOST_FILE_BYTES)
-        .map_err(|cause| format!("`{}` cannot be read: {cause}", path.display()))
 }
 
 /// It is read first, since another format may have other keys.
@@ -69,11 +68,15 @@ pub struct Cluster {
 impl Cluster {
     pub fn read(path: &Path) -> Result<Cluster, String> {
         let wrong = |problem: &str| format!("`{}`: {problem}", path.display());
-        let (text, malformed) = (read(path)?, |cause: toml::de::Error| wrong(cause.message()));
-        if toml::from_slice::<Version>(&text).map_err(malformed)?.format.is_some_and(|it| it != FORMAT) {
+        let file = SourceFile::new(path, pnc_source::read_text(path, MOST_FILE_BYTES)?);
+        let malformed = |cause: toml::de::Error| {
+            let line = file.line_of(cause.span().map_or(0, |bytes| bytes.start)) + 1;
+            wrong(&format!("line {line}: {}", cause.message()))
+        };
+        if toml::from_str::<Version>(file.text()).map_err(malformed)?.format.is_some_and(|it| it != FORMAT) {
             return Err(wrong(&format!("this version of pnc reads format {FORMAT} of a cluster file")));
         }
-        let Written { workers, secret_file, timeout, .. } = toml::from_slice(&text).map_err(malformed)?;
+        let Written { workers, secret_file, timeout, .. } = toml::from_str(file.text()).map_err(malformed)?;
         let has_port = |it: &&String| {
             it.rsplit_once(':').is_some_and(|(host, port)| !host.is_empty() && port.parse::<u16>().is_ok())
         };

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use indexmap::IndexMap;
 use pnc_net::Name;
-use pnc_source::{Code, Diagnostic, SourceFile, Sources, Span, UnitId};
+use pnc_source::{Code, Decoded, Diagnostic, SourceFile, Sources, Span, UnitId};
 use pnc_syntax::{Item, Outline};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use salsa::{Durability, Setter};
@@ -276,8 +276,7 @@ fn read(path: &Path) -> Result<Arc<str>, String> {
     } else if is_xml(path) {
         return Ok(pnc_formats::decode_xml(&pnc_source::read_file(path, MAX_XML_BYTES)?)?.into());
     }
-    let bytes = pnc_source::read_file(path, MAX_FILE_BYTES)?;
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
+    Ok(Decoded::of(&pnc_source::read_file(path, MAX_FILE_BYTES)?)?.text.into())
 }
 
 impl Unit {
@@ -293,6 +292,11 @@ impl File {
 
     pub fn exists(self, db: &dyn Db) -> bool {
         self.contents(db).is_ok()
+    }
+
+    /// Whether it is there, if only as a file that cannot be read. No search goes on past such a one.
+    pub(crate) fn is_there(self, db: &dyn Db) -> bool {
+        self.exists(db) || (!db.is_sealed() && self.path(db).is_file())
     }
 
     pub fn name(self, db: &dyn Db) -> String {

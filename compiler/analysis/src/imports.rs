@@ -1,6 +1,6 @@
 //! What the names at the top of a file mean: its own items, and those that it imports.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
@@ -172,33 +172,30 @@ impl Builder<'_> {
         let relative = relative_path(path)?;
         search_path(self.db, self.file)
             .map(|folder| self.db.file(&folder.join(&relative)))
-            .find(|file| file.exists(self.db))
+            .find(|file| file.is_there(self.db))
     }
 
     fn open(&mut self, path: &[ast::Name]) -> Option<File> {
-        let found = self.find(path);
-        if let (None, Some(relative), Some(last)) = (found, relative_path(path), path.last()) {
-            let folders = search_path(self.db, self.file)
-                .filter(|_| !self.db.is_sealed())
-                .filter_map(|folder| folder.join(&relative).parent()?.read_dir().ok());
-            let files = folders
-                .flatten()
-                .flatten()
-                .map(|entry| entry.path())
-                .filter(|path| path.extension().is_some_and(|it| it == "pns"));
-            let stems = files.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned())).collect_vec();
-            let beside = self.file.folder(self.db).join(&relative);
-            let message = match self.db.file(&beside).contents(self.db) {
-                Err(cause) if !self.db.is_sealed() && beside.exists() => {
-                    format!("`{}` cannot be read: {cause}", relative.display())
-                }
-                _ => format!("there is no file `{}`", relative.display()),
-            };
-            let error = Diagnostic::new(Code::Unreadable, last.span, message)
-                .help("it is looked for beside this file, in the `libraries` of `pnc.toml`, and in the standard library");
-            self.scope.diagnostics.push(error.suggest(&last.text, stems));
-        }
-        found
+        let (relative, last) = relative_path(path).zip(path.last())?;
+        let error = match self.find(path) {
+            Some(file) if file.exists(self.db) => return Some(file),
+            Some(file) => file.unreadable(self.db, last.span)?,
+            None => Diagnostic::new(Code::Unreadable, last.span, format!("there is no file `{}`", relative.display()))
+                .help("it is looked for beside this file, in the `libraries` of `pnc.toml`, and in the standard library")
+                .suggest(&last.text, self.neighbours(&relative)),
+        };
+        self.scope.diagnostics.push(error);
+        None
+    }
+
+    /// The names of the PNS files in the folders where one was looked for.
+    fn neighbours(&self, relative: &Path) -> Vec<String> {
+        let folders = search_path(self.db, self.file)
+            .filter(|_| !self.db.is_sealed())
+            .filter_map(|folder| folder.join(relative).parent()?.read_dir().ok());
+        let paths = folders.flatten().flatten().map(|entry| entry.path());
+        let files = paths.filter(|path| path.extension().is_some_and(|it| it == "pns"));
+        files.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned())).collect()
     }
 }
 

@@ -27,7 +27,10 @@ pub(crate) struct Project {
 #[salsa::tracked]
 pub(crate) fn project(db: &dyn Db, file: File) -> Project {
     let mut manifests = file.folder(db).ancestors().map(|folder| db.file(&folder.join("pnc.toml")));
-    let Some(manifest) = manifests.find(|manifest| manifest.exists(db)) else { return Project::default() };
+    let Some(manifest) = manifests.find(|manifest| manifest.is_there(db)) else { return Project::default() };
+    if let Some(error) = manifest.unreadable(db, Span::NONE) {
+        return Project { libraries: Vec::new(), diagnostics: vec![error] };
+    }
     let error = |bytes, message: String| {
         Diagnostic::new(Code::Unreadable, Span::new(manifest.whole(db).id(db), bytes), message)
     };

@@ -1,19 +1,17 @@
 //! The bytes of an XML file as text.
 
+use std::borrow::Cow;
+
 use encoding_rs::{Encoding, UTF_8};
+use pnc_source::Decoded;
 use quick_xml::Reader;
 use quick_xml::events::Event;
 
 /// Decodes by the byte-order mark, or else by the declared encoding, or else as UTF-8.
-pub fn decode_xml(bytes: &[u8]) -> Result<String, String> {
-    let (encoding, mark) = match Encoding::for_bom(bytes) {
-        Some(marked) => marked,
-        None => (declared_encoding(bytes)?, 0),
-    };
-    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
-    text.map(String::from).ok_or_else(|| {
-        format!("the file is not valid {}; name its encoding in the XML declaration", encoding.name())
-    })
+pub fn decode_xml(bytes: &[u8]) -> Result<Cow<'_, str>, String> {
+    let declared = if Encoding::for_bom(bytes).is_some() { UTF_8 } else { declared_encoding(bytes)? };
+    let text = Decoded::unless_marked(declared, bytes)?.exact();
+    text.map_err(|cause| format!("{cause}; name the file's encoding in the XML declaration"))
 }
 
 fn declared_encoding(bytes: &[u8]) -> Result<&'static Encoding, String> {

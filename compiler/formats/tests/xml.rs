@@ -9,6 +9,7 @@ use crate::support::*;
 fn encodings() {
     let declared = |name: &str, body: &[u8]| {
         decode_xml(&[format!("<?xml version='1.0' encoding='{name}'?>").as_bytes(), body].concat())
+            .map(String::from)
     };
     assert!(declared("ISO-8859-1", b"<a>\xe9</a>").unwrap().ends_with("<a>é</a>"));
     assert!(declared("ASCII", b"<a/>").unwrap().ends_with("<a/>"));

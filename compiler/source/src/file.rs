@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use crate::{Code, Diagnostic, Span};
+use crate::Decoded;
 
 /// The bytes of a file, or why not. A larger file, or a device without end, is refused.
 pub fn read_file(path: &Path, most_bytes: u64) -> Result<Vec<u8>, String> {
@@ -13,14 +13,14 @@ pub fn read_file(path: &Path, most_bytes: u64) -> Result<Vec<u8>, String> {
     if length > most_bytes {
         return Err(too_large());
     }
-    let mut bytes = Vec::with_capacity(length as usize + 1);
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(length as usize + 1).map_err(|_| "there is not enough memory for it")?;
     file.take(most_bytes + 1).read_to_end(&mut bytes).map_err(|cause| cause.to_string())?;
     if bytes.len() as u64 > most_bytes { Err(too_large()) } else { Ok(bytes) }
 }
 
-/// The error for text that holds what is left of bytes in another encoding.
-pub fn not_utf8(text: &str, span: Span) -> Option<Diagnostic> {
-    text.contains([char::REPLACEMENT_CHARACTER, '\0']).then(|| {
-        Diagnostic::new(Code::Unreadable, span, "this text is not UTF-8").help("save the file as UTF-8")
-    })
+/// The text of a file in which every character counts. The error names the file.
+pub fn read_text(path: &Path, most_bytes: u64) -> Result<String, String> {
+    let text = read_file(path, most_bytes).and_then(|bytes| Ok(Decoded::of(&bytes)?.exact()?.into_owned()));
+    text.map_err(|cause| format!("`{}` cannot be read: {cause}", path.display()))
 }

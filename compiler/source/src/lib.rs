@@ -1,13 +1,15 @@
 //! Source text, positions in it, and the one diagnostic type that every renderer reads.
 
 mod code;
+mod decode;
 mod diagnostic;
 mod file;
 mod text;
 
 pub use code::Code;
+pub use decode::{Decoded, not_utf8};
 pub use diagnostic::{Diagnostic, Fix, Label, Severity, abridged, closest, counted, distinct};
-pub use file::{not_utf8, read_file};
+pub use file::{read_file, read_text};
 pub use text::{Located, SourceFile, Sources, Span, UnitId};
 
 /// Declares a type for one kind of index, so that mixing two kinds does not compile.

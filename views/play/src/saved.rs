@@ -41,11 +41,8 @@ pub enum Expectation {
 }
 
 fn read_json(path: &Path) -> Result<Value, String> {
-    let bytes = pnc_source::read_file(path, MOST_BYTES)
-        .map_err(|cause| format!("`{}` cannot be read: {cause}", path.display()))?;
-    // A Windows shell saves what it redirects as UTF-16.
-    let text = std::io::BufReader::new(encoding_rs_io::DecodeReaderBytes::new(&bytes[..]));
-    serde_json::from_reader(text).map_err(|cause| format!("`{}` is not JSON: {cause}", path.display()))
+    serde_json::from_str(&pnc_source::read_text(path, MOST_BYTES)?)
+        .map_err(|cause| format!("`{}` is not JSON: {cause}", path.display()))
 }
 
 fn read_as<T: DeserializeOwned>(

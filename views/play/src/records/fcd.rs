@@ -34,6 +34,7 @@ impl Fcd {
         let mut buffer = Vec::new();
         loop {
             buffer.clear();
+            self.reader.get_mut().get_mut().begin_record();
             let line = self.line;
             let flawed = |cause: &dyn std::fmt::Display| format!("line {line} is not sound XML: {cause}");
             let mut found = None;

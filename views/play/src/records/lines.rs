@@ -1,12 +1,13 @@
 //! JSON Lines: an object on each line. The fields of an object within it count as its own.
 
 use std::collections::VecDeque;
+use std::io::BufRead;
 
 use itertools::Itertools;
 use pnc_sheet::is_heading;
 use serde_json::{Map, Value};
 
-use super::{Record, Records, Source, Text, next_line};
+use super::{Record, Records, Source, Text};
 
 /// The fields of so many records are the headings.
 const FIRST: usize = 1000;
@@ -23,9 +24,17 @@ struct Lines {
 }
 
 impl Lines {
+    fn next_line(&mut self) -> Result<Option<String>, String> {
+        let mut line = Vec::new();
+        self.line += 1;
+        self.text.get_mut().begin_record();
+        let read = self.text.read_until(b'\n', &mut line);
+        let count = read.map_err(|cause| format!("line {} cannot be read: {cause}", self.line))?;
+        Ok((count > 0).then(|| String::from_utf8_lossy(&line).into()))
+    }
+
     fn object(&mut self) -> Result<Option<Numbered>, String> {
-        while let Some(text) = next_line(&mut self.text)? {
-            self.line += 1;
+        while let Some(text) = self.next_line()? {
             if !text.trim().is_empty() {
                 let object: Map<String, Value> = serde_json::from_str(&text)
                     .map_err(|cause| format!("line {} is not a JSON object: {cause}", self.line))?;

@@ -4,7 +4,7 @@ mod fcd;
 mod lines;
 mod sheet;
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use pnc_sheet::is_heading;
@@ -32,37 +32,42 @@ pub(crate) struct Records {
     pub source: Box<dyn Source>,
 }
 
-type Text = BufReader<Box<dyn Read>>;
+type Text = BufReader<Tidy>;
 
 fn unreadable(cause: io::Error) -> String {
     format!("it cannot be read: {cause}")
 }
 
-/// Ends each line with a line feed alone, and fails on one that has no end in sight.
-struct Tidy<R> {
-    inner: R,
+/// Ends each line with a line feed alone, and fails on a record that has no end in sight.
+struct Tidy {
+    inner: Box<dyn Read>,
     previous: u8,
-    since_end: u64,
+    /// The bytes that have been read since a record began.
+    spent: u64,
 }
 
-impl<R: Read> Read for Tidy<R> {
+impl Tidy {
+    fn begin_record(&mut self) {
+        self.spent = 0;
+    }
+}
+
+impl Read for Tidy {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.spent > MOST_BYTES {
+            let limit = MOST_BYTES >> 20;
+            return Err(io::Error::other(format!("a record is longer than {limit} MB, or a quote is never closed")));
+        }
         let (count, mut kept) = (self.inner.read(buffer)?, 0);
+        self.spent += count as u64;
         for at in 0..count {
             let byte = buffer[at];
-            self.since_end = if b"\r\n>".contains(&byte) { 0 } else { self.since_end + 1 };
             if (std::mem::replace(&mut self.previous, byte), byte) != (b'\r', b'\n') {
                 buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
                 kept += 1;
             }
         }
-        match kept {
-            _ if self.since_end > MOST_BYTES => {
-                Err(io::Error::other(format!("a line is longer than {} MB", MOST_BYTES >> 20)))
-            }
-            0 if count > 0 => self.read(buffer),
-            _ => Ok(kept),
-        }
+        if kept == 0 && count > 0 { self.read(buffer) } else { Ok(kept) }
     }
 }
 
@@ -73,19 +78,18 @@ impl Records {
             true => Box::new(io::stdin()),
             false => Box::new(std::fs::File::open(path).map_err(unreadable)?),
         };
-        let inner = encoding_rs_io::DecodeReaderBytes::new(bytes);
-        let mut text: Text = BufReader::new(Box::new(Tidy { inner, previous: 0, since_end: 0 }));
-        let mut head = Vec::new();
+        let (mut text, mut head) = (encoding_rs_io::DecodeReaderBytes::new(bytes), Vec::new());
         text.by_ref().take(sheet::HEAD_BYTES).read_to_end(&mut head).map_err(unreadable)?;
-        let whole: Text =
-            BufReader::new(Box::new(io::Cursor::new(head.clone()).chain(text).chain(&b"\n"[..])));
+        if let [0x1f, 0x8b, ..] | [b'P', b'K', 3, 4, ..] = head[..] {
+            return Err("it is packed; unpack it, or save it as CSV".into());
+        }
+        pnc_source::Decoded::of(&head)?;
+        let inner = Box::new(io::Cursor::new(head.clone()).chain(text).chain(&b"\n"[..]));
+        let whole = BufReader::new(Tidy { inner, previous: 0, spent: 0 });
         match head.trim_ascii_start() {
             [] => Err("it is empty".into()),
             [b'<', ..] => fcd::open(whole),
             [b'{', ..] => lines::open(whole),
-            [0x1f, 0x8b, ..] | [b'P', b'K', 3, 4, ..] => {
-                Err("it is packed; unpack it, or save it as CSV".into())
-            }
             _ => sheet::open(&head, whole, is_header),
         }
     }
@@ -99,10 +103,4 @@ impl Records {
             (only, None) => Ok(only),
         }
     }
-}
-
-fn next_line(text: &mut Text) -> Result<Option<String>, String> {
-    let mut line = Vec::new();
-    Ok((text.read_until(b'\n', &mut line).map_err(unreadable)? > 0)
-        .then(|| String::from_utf8_lossy(&line).into()))
 }

@@ -53,10 +53,17 @@ pub(super) fn open(
     Ok(Records { headings: sheet.headings.clone(), decimal_mark, has_lanes: false, source: Box::new(sheet) })
 }
 
+impl Sheet {
+    fn next_row(&mut self) -> Result<Option<csv::ByteRecord>, String> {
+        let line = self.rows.reader().position().line();
+        self.rows.reader_mut().get_mut().get_mut().0.get_mut().begin_record();
+        self.rows.next().transpose().map_err(|cause| format!("line {line} cannot be read: {cause}"))
+    }
+}
+
 impl Source for Sheet {
     fn next(&mut self, wanted: &[String]) -> Result<Option<Record>, String> {
-        while let Some(row) = self.rows.next() {
-            let row = row.map_err(|cause| format!("it cannot be read: {cause}"))?;
+        while let Some(row) = self.next_row()? {
             let cells = cells(&row);
             let line = self.rows.reader().position().line() - 1;
             if row.as_slice() == END {

@@ -2,10 +2,11 @@
 
 use itertools::Itertools;
 use pnc_net::{Type, Value};
-use pnc_sheet::Sheet;
+use pnc_sheet::Row;
 use pnc_source::{Code, Diagnostic, Span, counted};
 use pnc_syntax::ast::{self, Cases, ExprKind, MemberKind};
 
+use super::csv_table::read_sheet;
 use super::entity::Entity;
 use super::interfaces::Annotation;
 use super::scopes::ScopeId;
@@ -87,31 +88,22 @@ impl<'db> Elaborator<'db> {
         types: &[Type],
     ) -> Result<Vec<Vec<Value>>, Diagnostic> {
         let file = self.db.file(&unit.file(self.db).folder(self.db).join(&path.text));
-        let error = |message: String| Diagnostic::new(Code::Table, path.span, message);
         if let Some(unreadable) = file.unreadable(self.db, path.span) {
             return Err(unreadable);
         } else if types.iter().any(|ty| !ty.parts().is_empty()) {
-            return Err(error("each column of a file of cases holds a number, a truth or a name".into()));
+            let message = "each column of a file of cases holds a number, a truth or a name";
+            return Err(Diagnostic::new(Code::Table, path.span, message));
         } else if types.iter().any(|ty| ty.is_pending() || *ty == Type::Any) {
             return Ok(Vec::new());
         }
         let names = test.parameters.iter().map(|parameter| parameter.name.text.as_str()).collect_vec();
-        let sheet = Sheet::read(file.whole(self.db).id(self.db), file.text(self.db), &names, 0, Code::Table)?
-            .ok_or_else(|| {
-                error(format!("no row of `{}` has the headings `{}`", path.text, names.join("`, `")))
-            })?;
-        let columns =
-            names.iter().map(|name| sheet.column(name).expect("the headings were found")).collect_vec();
-        let cell = |row: &[pnc_sheet::Cell], column: usize, ty: &Type| {
+        let (sheet, columns) = read_sheet(self.db, file, path, &names, false)?;
+        let cell = |row: &Row, column: usize, ty: &Type| {
             let value = sheet.value(row, column, ty)?;
-            let outside = || {
-                Diagnostic::new(
-                    Code::Table,
-                    row[column].span,
-                    format!("{} is not a value of `{ty}`", ty.show(&value)),
-                )
-            };
-            if ty.contains(&value) { Ok(value) } else { Err(outside()) }
+            match ty.contains(&value) {
+                true => Ok(value),
+                false => Err(row.error(format!("{} is not a value of `{ty}`", ty.show(&value)))),
+            }
         };
         sheet
             .rows()

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use pnc_net::{Name, Number, Op, Type, Value};
-use pnc_sheet::{Cell, Sheet};
-use pnc_source::{Code, Diagnostic};
+use pnc_sheet::{Row, Sheet};
+use pnc_source::{Code, Diagnostic, not_utf8};
 use pnc_syntax::ast;
 
 use super::Elaborator;
 use super::scopes::ScopeId;
+use crate::{Db, File};
 
 const MAX_ROWS: u64 = 10_000_000;
 
@@ -40,9 +41,9 @@ impl<'db> Elaborator<'db> {
                 let error = at_path("a table has values at points, which says nothing of whole cells".into());
                 Err(error.help("give it a parameter with `step`, and call it through a function that rounds"))
             }
-            Ok(text) => {
+            Ok(_) => {
                 let table = Table { function, path, parameters, result };
-                table.read(file.whole(self.db).id(self.db), text, interpolate).map_err(|error| {
+                table.read(self.db, file, interpolate).map_err(|error| {
                     match error.span == path.span {
                         true => error,
                         false => error.label(path.span, "read as a table here"),
@@ -52,6 +53,27 @@ impl<'db> Elaborator<'db> {
         };
         table.map(|rows| Op::Lookup(Arc::new(rows))).map_err(|error| self.report(error)).ok()
     }
+}
+
+/// The table in a file, and the column of each parameter.
+pub(super) fn read_sheet(
+    db: &dyn Db,
+    file: File,
+    path: &ast::Name,
+    parameters: &[&str],
+    has_result: bool,
+) -> Result<(Sheet, Vec<usize>), Diagnostic> {
+    let text = file.text(db);
+    let Some(sheet) = Sheet::read(file.whole(db).id(db), text, parameters, has_result.into())? else {
+        let message = format!("no row of `{}` has the headings `{}`", path.text, parameters.join("`, `"));
+        return Err(Diagnostic::new(Code::Table, path.span, message).help(match not_utf8(text, path.span) {
+            Some(_) => "the file is not UTF-8; save it as UTF-8",
+            None if has_result => "the table needs a column named after each parameter, and one for the result",
+            None => "the table needs a column named after each parameter",
+        }));
+    };
+    let columns = parameters.iter().map(|name| sheet.column(name).expect("the headings were found")).collect();
+    Ok((sheet, columns))
 }
 
 struct Table<'a> {
@@ -66,7 +88,7 @@ impl Table<'_> {
         Diagnostic::new(Code::Table, self.path.span, message)
     }
 
-    fn read(&self, unit: pnc_source::UnitId, text: &str, interpolate: bool) -> Result<Rows, Diagnostic> {
+    fn read(&self, db: &dyn Db, file: File, interpolate: bool) -> Result<Rows, Diagnostic> {
         let domain = Type::tuple(self.parameters.iter().map(|(_, ty)| ty.clone()).collect());
         if domain.size().is_none_or(|size| size > MAX_ROWS) {
             return Err(self.error(format!(
@@ -74,16 +96,7 @@ impl Table<'_> {
             )));
         }
         let names = self.parameters.iter().map(|(name, _)| name.as_str()).collect_vec();
-        let sheet = Sheet::read(unit, text, &names, 1, Code::Table)?.ok_or_else(|| {
-            let headings = names.iter().map(|name| format!("`{name}`")).join(", ");
-            let error = self.error(format!("no row of `{}` has the headings {headings}", self.path.text));
-            error.help(match pnc_source::not_utf8(text, self.path.span) {
-                Some(_) => "the file is not UTF-8; save it as UTF-8",
-                None => "the table needs a column named after each parameter, and one for the result",
-            })
-        })?;
-        let inputs =
-            names.iter().map(|name| sheet.column(name).expect("the headings were found")).collect_vec();
+        let (sheet, inputs) = read_sheet(db, file, self.path, &names, true)?;
         let output = sheet
             .column(&self.function.name.text)
             .or_else(|| sheet.columns().filter(|column| !inputs.contains(column)).exactly_one().ok());
@@ -94,7 +107,7 @@ impl Table<'_> {
             ))
         })?;
 
-        let mut measured: BTreeMap<Vec<Value>, Vec<(Value, &Cell)>> = BTreeMap::new();
+        let mut measured: BTreeMap<Vec<Value>, Vec<(Value, &Row)>> = BTreeMap::new();
         for row in sheet.rows() {
             let arguments = inputs
                 .iter()
@@ -104,7 +117,7 @@ impl Table<'_> {
             measured
                 .entry(arguments)
                 .or_default()
-                .push((sheet.value(row, output, self.result)?, &row[output]));
+                .push((sheet.value(row, output, self.result)?, row));
         }
         let rows: Rows = measured
             .into_iter()
@@ -120,17 +133,13 @@ impl Table<'_> {
         domain.values().map(row).collect()
     }
 
-    fn one_result(&self, results: &[(Value, &Cell)]) -> Result<Value, Diagnostic> {
+    fn one_result(&self, results: &[(Value, &Row)]) -> Result<Value, Diagnostic> {
         if self.function.any {
             return Ok(results.iter().map(|(result, _)| result.clone()).collect());
         }
         match results.iter().find(|(result, _)| *result != results[0].0) {
             None => Ok(results[0].0.clone()),
-            Some((_, other)) => Err(Diagnostic::new(
-                Code::Table,
-                other.span,
-                "two rows give different results for the same arguments",
-            )
+            Some((_, other)) => Err(other.error("two rows give different results for the same arguments")
             .label(results[0].1.span, "the other one")
             .help("declare the result as `-> any ...` if both can happen")),
         }

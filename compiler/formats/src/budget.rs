@@ -33,12 +33,7 @@ impl Budget {
 
     /// Pays for an expression that repeats its parts: they are shared here, but every pass walks each copy.
     pub fn spend_on(&self, expr: &Expr, at: Element) -> Result<()> {
-        let mut pending = vec![expr];
-        while let Some(node) = pending.pop() {
-            self.spend(1, at)?;
-            pending.extend(node.args());
-        }
-        Ok(())
+        self.spend(expr.size(), at)
     }
 
     /// Pays for a part of the file that may be read any number of times.

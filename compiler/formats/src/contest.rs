@@ -9,7 +9,7 @@ use pnc_source::{Code, Diagnostic, Span, UnitId};
 use rustc_hash::FxHashMap;
 
 use crate::budget::Budget;
-use crate::xml::{Document, Element, candidates, quoted, ungrouped};
+use crate::xml::{Document, Element, quoted, ungrouped};
 use crate::{Imported, Node, Result};
 
 /// Looking for a near name takes a pass over the whole net.
@@ -254,7 +254,7 @@ impl Formulas<'_> {
         let of_kind: Vec<_> = of_kind.collect();
         match of_kind.iter().filter(|(_, name)| *name == written).min() {
             Some((id, _)) => error.help(format!("formulas name a {kind} by its id; did you mean `{id}`?")),
-            None => error.suggest(written, candidates(written, of_kind.iter().map(|(id, _)| id))),
+            None => error.suggest(written, of_kind.iter().map(|(id, _)| id)),
         }
     }
 }

@@ -360,11 +360,6 @@ pub fn ungrouped<'d>(
     Ok(operands)
 }
 
-/// The ids that are worth comparing with a misspelt one. Each takes the square of its length.
-pub fn candidates<T>(written: &str, ids: impl Iterator<Item = T>) -> impl Iterator<Item = T> {
-    ids.take(100_000_000 / written.len().max(32).saturating_pow(2))
-}
-
 /// A user's text in a message, cut short if it is long.
 pub fn quoted(text: &str) -> String {
     let shown = &text[..text.floor_char_boundary(100)];

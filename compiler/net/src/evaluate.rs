@@ -59,7 +59,15 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn constant(expr: &Expr) -> Result<Value, Fault> {
-        Evaluator::pure().value(expr, &mut Frame::default())
+        let value = Evaluator::pure().value(expr, &mut Frame::default())?;
+        Evaluator::pure().walk(&value, expr.span()).map(|()| value)
+    }
+
+    /// Equal items are shared, so a value can be quick to build and yet too large to look at.
+    fn walk(&mut self, value: &Value, span: Span) -> Result<(), Fault> {
+        let Value::Items(items) = value else { return Ok(()) };
+        self.spend(items.len() as u64, span)?;
+        items.iter().try_for_each(|item| self.walk(item, span))
     }
 
     pub(crate) fn spend(&mut self, steps: u64, span: Span) -> Result<(), Fault> {
@@ -282,7 +290,10 @@ impl<'a> Evaluator<'a> {
         let _ = self.each(&loops, 1, frame, &mut |evaluator, frame, times| {
             let (times, item) = (times?, evaluator.value(body, frame)?);
             match fold {
-                Fold::Sum => sum = &sum + &(item.number() * &times.into()),
+                Fold::Sum => {
+                    sum = &sum + &(item.number() * &times.into());
+                    evaluator.spend(sum.bits() as u64 / 64, expr.span())?;
+                }
                 Fold::Min => best = best.take().into_iter().chain([item]).min(),
                 Fold::Max => best = best.take().into_iter().chain([item]).max(),
                 _ => {

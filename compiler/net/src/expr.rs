@@ -222,6 +222,7 @@ struct Node {
     ty: Type,
     span: Span,
     traits: u8,
+    size: u32,
     hash: u64,
     free: SmallVec<[VarId; 4]>,
 }
@@ -289,7 +290,8 @@ impl Expr {
         }
         args.hash(&mut hasher);
         let traits = if closes_pattern { traits & !HAS_WILDCARD } else { traits };
-        Expr(Arc::new(Node { op, args, ty, span, traits, hash: hasher.finish(), free }))
+        let size = args.iter().fold(1, |size: u32, arg| size.saturating_add(arg.0.size));
+        Expr(Arc::new(Node { op, args, ty, span, traits, size, hash: hasher.finish(), free }))
     }
 
     pub fn constant(value: Value, ty: Type, span: Span) -> Expr {
@@ -405,6 +407,11 @@ impl Expr {
 
     pub fn span(&self) -> Span {
         self.0.span
+    }
+
+    /// How many nodes a walk over it meets: a part that is shared counts at each use.
+    pub fn size(&self) -> usize {
+        self.0.size as usize
     }
 
     /// Tells this node and its clones from all others that exist, also from equal ones.

@@ -19,6 +19,9 @@ pub(crate) fn apply(expr: &Expr, args: &[Value]) -> Result<Value, Fault> {
         Op::Le => (args[0] <= args[1]).into(),
         Op::Gt => (args[0] > args[1]).into(),
         Op::Ge => (args[0] >= args[1]).into(),
+        Op::Add | Op::Sub | Op::Div | Op::Remainder if args.iter().any(is_long_fraction) => {
+            return Err(Fault::limit(Limit::NumberSize, span));
+        }
         Op::Add => args.iter().fold(Number::ZERO, |sum, term| &sum + term.number()).into(),
         Op::Sub => (number(0) - number(1)).into(),
         Op::Mul if number(0).bits() + number(1).bits() > MAX_BITS => {
@@ -64,6 +67,11 @@ pub(crate) fn apply(expr: &Expr, args: &[Value]) -> Result<Value, Fault> {
         Op::Computed(computation) => computation.0(args)?,
         other => return Err(Fault::undefined(format!("{other:?} has no value here"), span)),
     })
+}
+
+/// Even a sum may have twice the digits of a fraction, so an iteration soon has too many.
+fn is_long_fraction(value: &Value) -> bool {
+    !value.number().is_integer() && value.number().bits() > MAX_BITS
 }
 
 /// About how much work and memory an operation takes, beyond one step.

@@ -132,7 +132,9 @@ pub fn distinct(mut diagnostics: Vec<Diagnostic>) -> Vec<Diagnostic> {
 pub fn closest<S: AsRef<str>>(written: &str, candidates: impl IntoIterator<Item = S>) -> Option<String> {
     let allowed = (written.chars().count() + 1) / 3;
     let lower = written.to_lowercase();
-    let scored = candidates.into_iter().filter(|name| name.as_ref() != written).filter_map(|name| {
+    // A comparison takes the square of the length.
+    let candidates = candidates.into_iter().take(100_000_000 / written.len().max(32).saturating_pow(2));
+    let scored = candidates.filter(|name| name.as_ref() != written).filter_map(|name| {
         let name = name.as_ref();
         let near = name.len().abs_diff(written.len()) <= allowed;
         let distance = near.then(|| strsim::osa_distance(&lower, &name.to_lowercase()))?;

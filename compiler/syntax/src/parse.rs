@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use lalrpop_util::{ErrorRecovery, ParseError};
 use pnc_source::{Code, Diagnostic, Span, UnitId, not_utf8};
 use smol_str::SmolStr;
@@ -11,7 +12,7 @@ use crate::ast::{ArcItem, Expr, ExprKind, Iteration, Member, Name, Parameter};
 use crate::messages::{Unexpected, foreign_operator};
 use crate::{Token, grammar, lex};
 
-const MAX_BRACKETS: i32 = 200;
+const MAX_BRACKETS: usize = 200;
 const MAX_HEIGHT: u32 = 2000;
 const MAX_ROUNDS: usize = 8;
 /// An item with more is likely not PNS at all, and is read no further.
@@ -43,9 +44,7 @@ fn parse<T>(
 ) -> Parsed<T> {
     let mut diagnostics = Vec::new();
     let mut tokens = significant_tokens(unit, text, &mut diagnostics);
-    if let Some(span) = too_deep(unit, &tokens) {
-        let error =
-            Diagnostic::new(Code::Limit, span, format!("brackets are nested more than {MAX_BRACKETS} deep"));
+    if let Some(error) = too_deep(unit, &tokens) {
         return Parsed { tree: None, diagnostics: vec![error], skipped: Vec::new() };
     }
     for round in 0.. {
@@ -96,15 +95,30 @@ fn significant_tokens(unit: UnitId, text: &str, diagnostics: &mut Vec<Diagnostic
     tokens
 }
 
-/// The token at which blocks nest too deeply. A chain of `else if` nests too.
-fn too_deep(unit: UnitId, tokens: &[Spanned]) -> Option<Span> {
-    let (mut depth, mut chained) = (0, 0);
-    let excess = tokens.windows(2).find(|pair| {
-        depth = (depth + pair[0].1.nesting()).max(0);
-        chained += u32::from((pair[0].1, pair[1].1) == (Token::Reserved("else"), Token::Reserved("if")));
-        depth > MAX_BRACKETS || chained > MAX_HEIGHT
-    })?;
-    Some(Span::new(unit, excess[0].0..excess[0].2))
+/// The error for blocks that nest too deeply. A chain of `else if` nests too.
+fn too_deep(unit: UnitId, tokens: &[Spanned]) -> Option<Diagnostic> {
+    // How many `else if` lead to this token, and to each bracket that is open.
+    let (mut chained, mut open) = (0, Vec::new());
+    tokens.iter().tuple_windows().find_map(|(&(start, token, end), &(_, next, _))| {
+        match token.nesting() {
+            1 => open.push(chained),
+            -1 => chained = open.pop().unwrap_or(chained),
+            _ => {}
+        }
+        match (token, next) {
+            (Token::Reserved("else"), Token::Reserved("if")) => chained += 1,
+            (Token::Semicolon, _) | (Token::CloseBrace, Token::Reserved("if")) => {
+                chained = open.last().copied().unwrap_or(0)
+            }
+            _ => {}
+        }
+        let message = match (open.len() > MAX_BRACKETS, chained > MAX_HEIGHT) {
+            (true, _) => format!("brackets are nested more than {MAX_BRACKETS} deep"),
+            (_, true) => format!("this chain has more than {MAX_HEIGHT} `else if`"),
+            _ => return None,
+        };
+        Some(Diagnostic::new(Code::Limit, Span::new(unit, start..end), message))
+    })
 }
 
 /// What follows a mistake on its line is most likely an effect of it.
@@ -157,11 +171,9 @@ impl Builder<'_> {
         if height <= MAX_HEIGHT {
             return Expr { kind: Box::new(kind), span, height };
         }
-        self.diagnostics.push(Diagnostic::new(
-            Code::Limit,
-            span,
-            format!("this expression is nested more than {MAX_HEIGHT} deep"),
-        ));
+        let message = format!("this expression is nested more than {MAX_HEIGHT} deep");
+        let help = "each operator of a chain nests once more; a long sum is written `sum([a, b, c])`";
+        self.diagnostics.push(Diagnostic::new(Code::Limit, span, message).help(help));
         Expr { kind: Box::new(ExprKind::Error), span, height: 0 }
     }
 

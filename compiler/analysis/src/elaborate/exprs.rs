@@ -18,7 +18,13 @@ impl<'db> Elaborator<'db> {
         written: &'db ast::Expr,
         expected: Option<&Type>,
     ) -> Entity<'db> {
-        pnc_net::deep(|| self.entity_of_kind(scope, written, expected))
+        if self.given_up.is_some() {
+            return Entity::Unknown;
+        }
+        match pnc_net::deep(|| self.entity_of_kind(scope, written, expected)) {
+            Entity::Term(term) => self.unless_too_long(term, written.span),
+            other => other,
+        }
     }
 
     fn entity_of_kind(

@@ -36,7 +36,10 @@ impl<'db> Elaborator<'db> {
     #[inline(never)]
     pub(super) fn member_for(&mut self, site: &Site, over: &'db [Iteration], body: &'db [Member]) {
         let over = over.iter().map(|level| (matches!(level, Iteration::If(_)), level.expr())).collect_vec();
-        self.member_loop(site, &over, &mut |this, site| this.members(site, body));
+        self.member_loop(site, &over, &mut |this, site| {
+            this.foresee_steps(site.rounds * (body.len() as u64 + 1), over[0].1.span);
+            this.members(site, body)
+        });
         // What no round declared is a family without members.
         for member in Member::nested(if site.indices.is_empty() { body } else { &[] }) {
             let is_new = |it: &&Declared| !self.scopes[self.work.scope].names.contains_key(&it.name.text);
@@ -54,6 +57,9 @@ impl<'db> Elaborator<'db> {
         visit: &mut dyn FnMut(&mut Self, &Site),
     ) {
         let Some((&(is_filter, first), rest)) = over.split_first() else { return visit(self, site) };
+        if !self.allows_levels(over.len(), first.span) {
+            return;
+        }
         let with = |scope: ScopeId, index: Expr, rounds: u64| Site {
             scope,
             indices: site.indices.iter().cloned().chain([index]).collect(),
@@ -74,7 +80,7 @@ impl<'db> Elaborator<'db> {
                         return this.member_loop(&with(scope, index, rounds), rest, visit);
                     }
                     let message = format!("with those around it, this loop has more than {MAX_NODES} rounds");
-                    this.give_up(Diagnostic::new(Code::Limit, written.span, message));
+                    this.pass_limit(written.span, message);
                 });
             if !known {
                 self.lose_statements();

@@ -58,7 +58,10 @@ impl<'db> Elaborator<'db> {
         let evaluated = Evaluated(entity, replace(&mut self.diagnostics, earlier));
         match &evaluated.0 {
             // It calls back a function that is not finished, so it is of use only inside that one.
-            Entity::Function(callable) if callable.is_partial() => drop(self.globals.shift_remove(&unit)),
+            Entity::Function(callable) if callable.is_partial() => {
+                self.globals.shift_remove(&unit);
+                self.count_copy(callable.span);
+            }
             _ => self.globals[&unit].1 = Some(evaluated.clone()),
         }
         self.recall(evaluated)

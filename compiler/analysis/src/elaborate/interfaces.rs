@@ -7,6 +7,7 @@ use pnc_assemble::components::Role;
 use pnc_net::{Expr, Op, Type, Variable};
 use pnc_source::{Code, Diagnostic, Span};
 use pnc_syntax::{as_name, ast};
+use rustc_hash::FxHashSet;
 
 use super::Elaborator;
 use super::entity::{Applied, Body, Callable, Entity, Key, unknown};
@@ -38,6 +39,13 @@ impl<'db> Elaborator<'db> {
         written: Option<&'db ast::Expr>,
     ) -> Annotation<'db> {
         written.map_or(Annotation::None, |written| self.annotation(scope, written))
+    }
+
+    /// That of a module's or a condition's parameter, where it is given an argument.
+    pub(super) fn parameter_annotation(&mut self, scope: ScopeId, parameter: &'db ast::Parameter) -> Annotation<'db> {
+        let unit = self.scopes[scope].unit;
+        let evaluate = |this: &mut Self| this.elsewhere(unit, |this| this.annotation(scope, &parameter.ty));
+        self.unless_circular(&parameter.ty, evaluate).unwrap_or(Annotation::None)
     }
 
     pub(super) fn annotation(&mut self, scope: ScopeId, written: &'db ast::Expr) -> Annotation<'db> {
@@ -136,9 +144,10 @@ impl<'db> Elaborator<'db> {
 
     /// The interfaces that a module names, and those that they name in turn.
     pub(super) fn interfaces_of(&mut self, module: &Rc<Applied<'db>>) -> Vec<Rc<Applied<'db>>> {
-        let mut found: Vec<Rc<Applied<'db>>> = Vec::new();
-        let mut pending = vec![module.clone()];
-        while let Some(next) = pending.pop() {
+        let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
+        // Each with the items that have led to it. A cycle among those is reported where they are checked.
+        let mut pending = vec![(module.clone(), Vec::new())];
+        while let Some((next, way)) = pending.pop() {
             let scope = self.argument_scope(&next);
             for written in &next.syntax.interfaces {
                 match self.elsewhere(next.unit, |this| this.annotation(scope, written)) {
@@ -150,10 +159,11 @@ impl<'db> Elaborator<'db> {
                         );
                     }
                     Annotation::Module(interface)
-                        if found.iter().filter(|known| known.unit == interface.unit).count() < 8 =>
+                        if !way.contains(&interface.unit) && seen.insert(Rc::as_ptr(&interface)) && self.step(written.span) =>
                     {
                         found.push(interface.clone());
-                        pending.push(interface);
+                        let further = [&way[..], &[interface.unit]].concat();
+                        pending.push((interface, further));
                     }
                     Annotation::None | Annotation::Module(_) | Annotation::Value(Type::Any) => {}
                     _ => self.elsewhere(next.unit, |this| {

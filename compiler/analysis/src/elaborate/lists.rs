@@ -1,5 +1,6 @@
 //! Lists and arrays that are written out, item by item or with a loop.
 
+use itertools::Itertools;
 use pnc_net::{Expr, Fold, Loop, Op, Type};
 use pnc_source::{Code, Diagnostic, Span};
 use pnc_syntax::ast::{self, ExprKind, Iteration};
@@ -33,7 +34,7 @@ impl<'db> Elaborator<'db> {
             let (pieces, ty) = self.unify(pieces);
             let list = pieces
                 .into_iter()
-                .reduce(|head, tail| Expr::new(Op::Concat, vec![head, tail], unbounded(&ty), span));
+                .tree_reduce(|head, tail| Expr::new(Op::Concat, vec![head, tail], unbounded(&ty), span));
             return Entity::Term(self.as_expected_array(list.expect("there is a piece"), expected));
         }
         let mut entities: Vec<Entity> = Vec::new();

@@ -6,7 +6,7 @@
 use itertools::Itertools;
 use pnc_assemble::MAX_NODES;
 use pnc_net::{Expr, Fold, Loop, Op, Type};
-use pnc_source::{Code, Diagnostic, Span};
+use pnc_source::{Code, Span};
 use pnc_syntax::ast::{self, Iteration};
 
 use super::Elaborator;
@@ -85,11 +85,7 @@ impl<'db> Elaborator<'db> {
         let items = self.items(source, span);
         let count = if self.is_alone() { 1 } else { items.as_ref().map_or(0, Items::len) };
         if count as u64 > MAX_NODES {
-            self.give_up(Diagnostic::new(
-                Code::Limit,
-                span,
-                format!("this loop has more than {MAX_NODES} rounds"),
-            ));
+            self.pass_limit(span, format!("this loop has more than {MAX_NODES} rounds"));
         }
         for position in 0..count {
             if !self.step(span) || self.context.wants_unrolling {
@@ -136,6 +132,7 @@ impl<'db> Elaborator<'db> {
             return pieces.push((around.to_vec(), body(self, scope, !around.is_empty())));
         };
         match (first, first.expr().membership()) {
+            _ if !self.allows_levels(over.len(), first.expr().span) => {}
             (Iteration::If(condition), _) => {
                 let condition = self.condition(scope, condition);
                 if !condition.is_false() || self.is_alone() {

@@ -23,6 +23,7 @@ mod fusions;
 mod globals;
 mod harness;
 mod interfaces;
+mod limits;
 mod lists;
 mod loops;
 mod markings;
@@ -67,8 +68,6 @@ use self::scopes::{ScopeId, Scopes};
 use crate::check::Checked;
 use crate::units::Declaration;
 use crate::{Assembly, Db, Inputs, Settings, Unit};
-
-const MAX_STEPS: u64 = 20_000_000;
 
 /// The value that one `vary` takes.
 #[derive(Clone, Debug)]
@@ -153,8 +152,12 @@ pub(crate) struct Elaborator<'db> {
     context: Context,
     /// The instances being elaborated, outermost first: name, module and statement.
     chain: Vec<(Name, Name, Span)>,
+    /// The types and defaults of parameters that are being evaluated.
+    open_parameters: Vec<Span>,
     steps: u64,
-    /// The limit that ended the work. It is never retracted.
+    /// How often a function has been written out inside one that it calls back.
+    copies: usize,
+    /// The limit or the cycle that ended the work. It is never retracted.
     given_up: Option<Diagnostic>,
     gaps: Gaps,
     uses: IndexSet<Unit>,
@@ -186,7 +189,9 @@ impl<'db> Elaborator<'db> {
             work: Box::default(),
             context: Context::default(),
             chain: Vec::new(),
+            open_parameters: Vec::new(),
             steps: 0,
+            copies: 0,
             given_up: None,
             gaps: Gaps::default(),
             uses: IndexSet::default(),
@@ -288,27 +293,6 @@ impl<'db> Elaborator<'db> {
         let result = elaborate(self);
         self.context.doubts -= doubt;
         result
-    }
-
-    /// Counts one step of the script, and says whether it may go on.
-    fn step(&mut self, span: Span) -> bool {
-        self.steps += 1;
-        if self.steps > MAX_STEPS {
-            self.give_up(Diagnostic::new(
-                Code::Limit,
-                span,
-                format!("the script takes more than {MAX_STEPS} steps"),
-            ));
-        } else if self.steps.is_multiple_of(1024) {
-            self.db.unwind_if_revision_cancelled();
-        }
-        self.given_up.is_none()
-    }
-
-    fn give_up(&mut self, reason: Diagnostic) {
-        if self.given_up.is_none() {
-            self.given_up = Some(self.with_chain(reason));
-        }
     }
 
     /// Notes that an error has cost the script statements of any kind.

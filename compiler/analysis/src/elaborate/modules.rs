@@ -86,14 +86,15 @@ impl<'db> Elaborator<'db> {
         );
         let (scope, mut arguments) = (self.scopes.inside_item(unit), Vec::new());
         for (parameter, written) in syntax.parameters.iter().zip(matched) {
-            let annotation = self.elsewhere(unit, |this| this.annotation(scope, &parameter.ty));
+            let annotation = self.parameter_annotation(scope, parameter);
             let argument = match (written, &parameter.default) {
-                (Some(written), _) => self.argument(caller, written, &annotation),
-                (None, Some(default)) => {
-                    self.elsewhere(unit, |this| this.argument(scope, default, &annotation))
-                }
-                (None, None) => Entity::Unknown,
+                (Some(written), _) => Some(self.argument(caller, written, &annotation)),
+                (None, Some(default)) => self.unless_circular(default, |this| {
+                    this.elsewhere(unit, |this| this.argument(scope, default, &annotation))
+                }),
+                (None, None) => None,
             };
+            let argument = argument.unwrap_or(Entity::Unknown);
             self.elsewhere(unit, |this| this.declare(scope, &parameter.name, argument.clone(), false));
             arguments.push(argument);
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use pnc_assemble::components::Role;
+use pnc_assemble::{ChildId, Path};
 use pnc_net::{
     Expr, Fairness, Fold, Measure, Name, Op, Origin, Property, PropertyKind, Temporal, Type, Window,
 };
@@ -13,6 +14,7 @@ use pnc_syntax::ast::{self, ExprKind, Operator};
 use super::builtins::Builtin;
 use super::calls::CALLABLE;
 use super::entity::{Condition, Entity, PlaceRef, unknown};
+use super::interfaces::Annotation;
 use super::patterns::Holes;
 use super::scopes::ScopeId;
 use super::{Elaborator, Stage};
@@ -322,7 +324,7 @@ impl<'db> Elaborator<'db> {
         &mut self,
         caller: ScopeId,
         condition: &Condition<'db>,
-        path: pnc_assemble::Path,
+        path: Path,
         given: &'db [ast::Argument],
         span: Span,
     ) -> Expr {
@@ -338,22 +340,15 @@ impl<'db> Elaborator<'db> {
         let scope = self.scopes.inside_instance(condition.scope, path);
         let unit = self.scopes[scope].unit;
         for (parameter, written) in condition.parameters.iter().zip(matched) {
-            let annotation = self.elsewhere(unit, |this| this.annotation(scope, &parameter.ty));
-            let from = written
-                .map(|written| (caller, written))
-                .or(parameter.default.as_ref().map(|default| (scope, default)));
-            let argument = from.map_or(Entity::Unknown, |(from, written)| match annotation.value_type() {
-                Some(ty) => {
-                    let value = self.typed(from, written, ty);
-                    Entity::Term(if ty.is_real() && value.ty().is_integer() {
-                        Expr::new(Op::Fit(None), vec![value], Type::Real, written.span)
-                    } else {
-                        value
-                    })
+            let annotation = self.parameter_annotation(scope, parameter);
+            let argument = match (written, &parameter.default) {
+                (Some(written), _) => Some(self.condition_argument(caller, written, &annotation)),
+                (None, Some(default)) => {
+                    self.unless_circular(default, |this| this.condition_argument(scope, default, &annotation))
                 }
-                None => self.entity(from, written, None),
-            });
-            self.declare(scope, &parameter.name, argument, false);
+                (None, None) => None,
+            };
+            self.declare(scope, &parameter.name, argument.unwrap_or(Entity::Unknown), false);
         }
         if condition.in_use.replace(true) {
             self.error(
@@ -373,6 +368,16 @@ impl<'db> Elaborator<'db> {
         formula
     }
 
+    /// Unlike that of a module, it may depend on the state.
+    fn condition_argument(&mut self, scope: ScopeId, written: &'db ast::Expr, annotation: &Annotation<'db>) -> Entity<'db> {
+        let Some(ty) = annotation.value_type() else { return self.entity(scope, written, None) };
+        let value = self.typed(scope, written, ty);
+        Entity::Term(match ty.is_real() && value.ty().is_integer() {
+            true => Expr::new(Op::Fit(None), vec![value], Type::Real, written.span),
+            false => value,
+        })
+    }
+
     pub(super) fn check_condition(&mut self, condition: &Condition<'db>) {
         if !self.is_alone() {
             return;
@@ -380,16 +385,10 @@ impl<'db> Elaborator<'db> {
         self.in_context(Stage::Property, |this| {
             let scope = this.scopes.inside(condition.scope);
             for parameter in condition.parameters {
-                let argument = match this.annotation(scope, &parameter.ty) {
-                    super::interfaces::Annotation::Module(interface) => match this
-                        .placeholder(&parameter.name, &super::interfaces::Annotation::Module(interface))
-                    {
-                        Entity::Module(module) => {
-                            Entity::Instance(module, [pnc_assemble::ChildId(0)][..].into(), None)
-                        }
-                        other => other,
-                    },
-                    other => this.placeholder(&parameter.name, &other),
+                let annotation = this.annotation(scope, &parameter.ty);
+                let argument = match this.placeholder(&parameter.name, &annotation) {
+                    Entity::Module(module) => Entity::Instance(module, Path::from_slice(&[ChildId(0)]), None),
+                    other => other,
                 };
                 this.declare(scope, &parameter.name, argument, false);
             }

@@ -14,6 +14,9 @@ use crate::Unit;
 use crate::imports::{Global, scope};
 use crate::units::parsed;
 
+/// Each takes a pass over all the names in sight.
+const MAX_SUGGESTIONS: usize = 100;
+
 index_type!(pub(super) ScopeId);
 
 pub(super) struct Binding<'db> {
@@ -310,6 +313,9 @@ impl<'db> Elaborator<'db> {
         if self.context.stage == super::Stage::Rule && self.context.routine.is_none() && !is_capitalised(name)
         {
             error = error.help(format!("a variable comes from a parameter, from `choose {name}: ...`, or from the pattern of a `take` or a `read`"));
+        }
+        if self.diagnostics.len() >= MAX_SUGGESTIONS {
+            return self.report(error);
         }
         let locals =
             self.scopes.outwards(scope).flat_map(|id| self.scopes[id].names.keys()).map(Name::as_str);

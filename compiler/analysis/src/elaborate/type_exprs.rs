@@ -15,6 +15,17 @@ use super::typing::pending;
 use crate::{Kind, Meaning};
 
 const MAX_PARTS: usize = 2000;
+const MAX_ITEMS: u64 = 1_000_000;
+
+/// In the largest value of a finite type. The type may be small all the same, if an item has only one value.
+fn most_items(ty: &Type) -> u64 {
+    match ty {
+        Type::Product(product) => product.parts.iter().map(most_items).fold(0, u64::saturating_add),
+        Type::List(item, longest) => most_items(item).saturating_mul(longest.unwrap_or(0).into()),
+        Type::Array(index, item) => most_items(item).saturating_mul(index.size().unwrap_or(0)),
+        _ => 1,
+    }
+}
 
 impl<'db> Elaborator<'db> {
     pub(super) fn ty(&mut self, scope: ScopeId, written: &'db ast::Expr) -> Type {
@@ -48,6 +59,8 @@ impl<'db> Elaborator<'db> {
         } else if ty.size().is_none() && !ty.contains_type(&|ty| matches!(ty, Type::Any | Type::Pending(_))) {
             Diagnostic::new(Code::Limit, span, format!("`{ty}` has more than 2^62 values"))
                 .help("spread its parts over several places")
+        } else if most_items(&ty) > MAX_ITEMS {
+            Diagnostic::new(Code::Limit, span, format!("a value of `{ty}` may have more than {MAX_ITEMS} items"))
         } else {
             return ty;
         };
@@ -66,11 +79,7 @@ impl<'db> Elaborator<'db> {
         if parts.take(MAX_PARTS + 1).count() <= MAX_PARTS {
             return entity;
         }
-        self.give_up(Diagnostic::new(
-            Code::Limit,
-            span,
-            format!("this type has more than {MAX_PARTS} parts"),
-        ));
+        self.pass_limit(span, format!("this type has more than {MAX_PARTS} parts"));
         Entity::Unknown
     }
 

@@ -11,7 +11,7 @@ use super::Node;
 use super::labels::Vocabulary;
 use super::report::{Report, describe, unsupported, within};
 use crate::Result;
-use crate::xml::{Element, candidates, quoted};
+use crate::xml::{Element, quoted};
 
 const FILE: Vocabulary = Vocabulary { read: &[], inert: &["feature", "k-bound", "query"] };
 const PAGE: Vocabulary =
@@ -264,7 +264,7 @@ pub fn unknown_id<S: AsRef<str>>(
     known: impl Iterator<Item = S>,
 ) -> Diagnostic {
     let error = at.error(format!("no {kind} has the id {}", quoted(id)));
-    match closest(id, candidates(id, known)) {
+    match closest(id, known) {
         Some(near) => error.help(format!("did you mean `{near}`?")),
         None => error,
     }

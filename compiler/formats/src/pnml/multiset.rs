@@ -226,9 +226,7 @@ impl<'r> Terms<'r> {
         }
         // A fold without free variables is evaluated as it is built.
         if body.variables().iter().all(|&variable| term.loops_over(variable)) {
-            let mut size = 0;
-            body.visit(&mut |_| size += 1);
-            let steps = (&term.repetitions() * &Number::from(size)).to_u64().unwrap_or(u64::MAX);
+            let steps = (&term.repetitions() * &Number::from(body.size())).to_u64().unwrap_or(u64::MAX);
             self.budget().spend(steps.try_into().unwrap_or(usize::MAX), at)?;
         }
         let ty = if fold == Fold::Sum { Type::Int } else { Type::Bool };

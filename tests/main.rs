@@ -15,6 +15,7 @@ mod exchange;
 mod faults;
 mod formatter;
 mod incremental;
+mod input;
 mod manual;
 mod modules;
 mod partial;

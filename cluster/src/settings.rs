@@ -15,7 +15,7 @@ const MOST_FILE_BYTES: u64 = 1 << 20;
 const USUAL_TIMEOUT: u64 = 30;
 
 /// The key that all machines of a cluster share.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Secret(pub(crate) [u8; 32]);
 
 impl Secret {

@@ -44,8 +44,10 @@ fn survives(usual: u64, generate: impl Fn(&mut Rng) -> String + Sync, accepts: i
         (accepted, failures)
     };
     let thread = std::thread::Builder::new().stack_size(pnc_driver::STACK_BYTES);
-    let (accepted, failures) = std::thread::scope(|scope| thread.spawn_scoped(scope, all_seeds).unwrap().join().unwrap());
-    let told = failures.iter().map(|(kind, (seed, text))| format!("at seed {seed}: {kind}\n{text}")).join("\n");
+    let (accepted, failures) =
+        std::thread::scope(|scope| thread.spawn_scoped(scope, all_seeds).unwrap().join().unwrap());
+    let told =
+        failures.iter().map(|(kind, (seed, text))| format!("at seed {seed}: {kind}\n{text}")).join("\n");
     assert!(failures.is_empty(), "{told}");
     let all = seeds::range(usual).count();
     println!("{accepted} of {all} texts were accepted");
@@ -166,14 +168,16 @@ fn changed_nets_and_formulas() {
         let files = files.iter().map(|file| format!("// file: net.{}\n{}", file.ending, file.text));
         Some(files.collect::<String>()).filter(|block| (1..20_000).contains(&block.len()))
     };
-    let mut nets = models().iter().filter(|model| model.contains(": always")).filter_map(export).take(10).collect_vec();
+    let mut nets =
+        models().iter().filter(|model| model.contains(": always")).filter_map(export).take(10).collect_vec();
     nets.extend((0..10).map(|seed| generated(&mut Rng::with_seed(seed), PNML)));
     survives(400, |random| variant_of(random, &nets), compiles);
 }
 
 #[test]
 fn changed_tables_and_settings() {
-    let titled = "Inflow;\r\n\r\n\"Valve\";Level (m);Inflow\r\nSüd;0;0,5\r\nSüd;2;0,25\r\nNord;0;1\r\nNord;2;1\r\n";
+    let titled =
+        "Inflow;\r\n\r\n\"Valve\";Level (m);Inflow\r\nSüd;0;0,5\r\nSüd;2;0,25\r\nNord;0;1\r\nNord;2;1\r\n";
     let generate = |random: &mut Rng| match random.usize(..4) {
         0 => format!("// file: pnc.toml\n{}", variant_of(random, &["format = 1\nlibraries = []\n", CLUSTER])),
         _ => format!("{TANK}// file: inflow.csv\n{}", variant_of(random, &[INFLOW, titled])),
@@ -184,16 +188,21 @@ fn changed_tables_and_settings() {
 #[test]
 fn changed_cluster_files() {
     let folder = Folder::with(&[("secret", "a secret for the tests alone")]);
-    survives(200, |random| variant_of(random, &[CLUSTER]), |text| {
-        folder.write("cluster.toml", text);
-        pnc_cluster::Cluster::read(&folder.path().join("cluster.toml")).is_ok()
-    });
+    survives(
+        200,
+        |random| variant_of(random, &[CLUSTER]),
+        |text| {
+            folder.write("cluster.toml", text);
+            pnc_cluster::Cluster::read(&folder.path().join("cluster.toml")).is_ok()
+        },
+    );
 }
 
 /// The model of the samples, for games on it.
 fn tank(folder: &Folder) -> (Database, Loaded) {
     let db = Database::default();
-    let loaded = pnc_driver::load(&db, Request { files: vec![folder.path().join("model.pns")], ..Request::default() });
+    let loaded =
+        pnc_driver::load(&db, Request { files: vec![folder.path().join("model.pns")], ..Request::default() });
     (db, loaded)
 }
 
@@ -208,41 +217,57 @@ fn changed_recordings() {
     let folder = samples();
     let (db, loaded) = tank(&folder);
     let (net, loaded, control) = (loaded.subjects[0].net(&db), &loaded, control(1));
-    survives(400, |random| variant_of(random, &recordings), |text| {
-        folder.write("run", text);
-        let (game, reading) = (Game::watching(net.clone(), loaded).unwrap(), Reading { unobserved: 3, ..Reading::default() });
-        pnc_play::replay(&game, &folder.path().join("run"), &reading, &control).is_ok()
-    });
+    survives(
+        400,
+        |random| variant_of(random, &recordings),
+        |text| {
+            folder.write("run", text);
+            let (game, reading) = (
+                Game::watching(net.clone(), loaded).unwrap(),
+                Reading { unobserved: 3, ..Reading::default() },
+            );
+            pnc_play::replay(&game, &folder.path().join("run"), &reading, &control).is_ok()
+        },
+    );
 }
 
 #[test]
 fn changed_traces_and_reports() {
     let folder = samples();
     let ((db, loaded), path) = (tank(&folder), folder.path().join("changed.json"));
-    let (net, report) = (loaded.subjects[0].net(&db), pnc_play::read_report(&folder.path().join("report.json")).unwrap());
+    let (net, report) =
+        (loaded.subjects[0].net(&db), pnc_play::read_report(&folder.path().join("report.json")).unwrap());
     let texts = ["traces/Tank-low.json", "report.json"].map(|name| folder.read(name));
-    survives(400, |random| variant_of(random, &texts), |text| {
-        folder.write("changed.json", text);
-        if let Ok(baseline) = pnc_reports::read_baseline(&path) {
-            pnc_reports::json(&report, Some(&pnc_reports::changes(&baseline, &report)));
-        }
-        let Ok(saved) = SavedTrace::read(&path, &Request::default()) else { return false };
-        let game = Game::watching(net.clone(), &loaded).unwrap();
-        let mut play = Play::new(&game).unwrap();
-        if game.knows_steps_of(&saved.trace).is_ok() && play.follow(&saved.trace).is_ok() {
-            play.chart();
-        }
-        saved.test(&game).is_ok()
-    });
+    survives(
+        400,
+        |random| variant_of(random, &texts),
+        |text| {
+            folder.write("changed.json", text);
+            if let Ok(baseline) = pnc_reports::read_baseline(&path) {
+                pnc_reports::json(&report, Some(&pnc_reports::changes(&baseline, &report)));
+            }
+            let Ok(saved) = SavedTrace::read(&path, &Request::default()) else { return false };
+            let game = Game::watching(net.clone(), &loaded).unwrap();
+            let mut play = Play::new(&game).unwrap();
+            if game.knows_steps_of(&saved.trace).is_ok() && play.follow(&saved.trace).is_ok() {
+                play.chart();
+            }
+            saved.test(&game).is_ok()
+        },
+    );
 }
 
 #[test]
 fn messages_about_changed_models_are_printed() {
     let (models, folder) = (models(), Folder::model(""));
-    survives(30, |random| variant_of(random, &models), |text| {
-        folder.write("model.pns", text);
-        let ran = folder.run(&["check", "model.pns"]);
-        assert!([0, 2].contains(&ran.status), "{}", ran.err);
-        ran.status == 0
-    });
+    survives(
+        30,
+        |random| variant_of(random, &models),
+        |text| {
+            folder.write("model.pns", text);
+            let ran = folder.run(&["check", "model.pns"]);
+            assert!([0, 2].contains(&ran.status), "{}", ran.err);
+            ran.status == 0
+        },
+    );
 }

@@ -31,7 +31,8 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn write(&mut self, letter: char, depth: usize) {
         let is_slip = letter.is_lowercase() && self.slips > 0 && self.random.usize(..self.slips) == 0;
-        let fitting = self.rules.iter().filter(|(own, _)| if is_slip { own.is_lowercase() } else { *own == letter });
+        let fitting =
+            self.rules.iter().filter(|(own, _)| if is_slip { own.is_lowercase() } else { *own == letter });
         let mut choices = fitting.map(|(_, choice)| *choice).collect_vec();
         if depth > self.random.usize(2..DEEPEST) {
             let first = choices[0];

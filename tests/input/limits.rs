@@ -42,7 +42,10 @@ fn a_folder_or_a_device_is_no_file() {
 fn a_record_cannot_take_the_rest_of_a_recording() {
     let (folder, lines) = (samples(), "1,rise>\n".repeat(200_000));
     for start in ["time,transition\n1,\"", "<fcd-export><!--", "{"] {
-        folder.write("run", format!("{start}{}", if start == "{" { lines.replace('\n', " ") } else { lines.clone() }));
+        folder.write(
+            "run",
+            format!("{start}{}", if start == "{" { lines.replace('\n', " ") } else { lines.clone() }),
+        );
         assert_refused(&run(&folder, "replay model.pns run"), "a record is longer than 1 MB");
     }
     folder.write("run", format!("time,level,remark\n{}", format!("0,0,{}\n", "x".repeat(500_000)).repeat(5)));
@@ -51,10 +54,18 @@ fn a_record_cannot_take_the_rest_of_a_recording() {
 
 #[test]
 fn nesting() {
-    assert_limit(|n| format!("const A = {}1{};", "(".repeat(n), ")".repeat(n)), 200, "nested more than 200 deep");
+    assert_limit(
+        |n| format!("const A = {}1{};", "(".repeat(n), ")".repeat(n)),
+        200,
+        "nested more than 200 deep",
+    );
     assert_limit(|n| format!("const A = 1{};", " + 1".repeat(n)), 2000, "nested more than 2000 deep");
     assert_limit(|n| format!("const A = {}true;", "not ".repeat(n)), 2000, "nested more than 2000 deep");
-    assert_limit(|n| format!("module M {{ if false {{}}{} }}", " else if false {}".repeat(n)), 2000, "2000 `else if`");
+    assert_limit(
+        |n| format!("module M {{ if false {{}}{} }}", " else if false {}".repeat(n)),
+        2000,
+        "2000 `else if`",
+    );
     assert_limit(|n| format!("const A = [0{}];", " for _x in 0..1".repeat(n)), 200, "200 levels");
     assert_limit(|n| format!("module M {{{} {{}} }}", " for _x in 0..1".repeat(n)), 200, "200 levels");
 }
@@ -67,7 +78,8 @@ fn short_chains_do_not_add_up() {
 #[test]
 fn what_doubles_at_each_step() {
     let calls = |n: usize| format!("{}p{}", "both(".repeat(n), ")".repeat(n));
-    let model = format!("scenario S {{ place p; condition both(c: bool) = c and c; check c: {}; }}", calls(60));
+    let model =
+        format!("scenario S {{ place p; condition both(c: bool) = c and c; check c: {}; }}", calls(60));
     assert_refused(&checked(&model), "more than 50000000 operations");
 }
 

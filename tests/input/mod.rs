@@ -69,5 +69,10 @@ fn run(folder: &Folder, command: &str) -> Ran {
 
 #[track_caller]
 fn assert_refused(ran: &Ran, cause: &str) {
-    assert!(ran.status == 2 && ran.err.contains(cause), "status {}, without `{cause}`: {}", ran.status, ran.err);
+    assert!(
+        ran.status == 2 && ran.err.contains(cause),
+        "status {}, without `{cause}`: {}",
+        ran.status,
+        ran.err
+    );
 }

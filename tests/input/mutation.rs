@@ -8,7 +8,8 @@ use pnc_syntax::{Token, lex};
 
 const NUMBERS: &str = "0 1 2 -1 0.0 0.5 -0.5 1e-400 1e400 1e99999 1_ 007 4503599627370497 2305843009213693951 \
     4611686018427387904 9223372036854775807 -9223372036854775808 9223372036854775808 18446744073709551616";
-const CHARACTERS: &str = "\"'`\\&<>;,{}()[]\t\r\n\u{b}\u{1b}\u{85}\u{a0}é\u{301}İß\u{2028}\u{202e}\u{feff}\u{fffd}😀";
+const CHARACTERS: &str =
+    "\"'`\\&<>;,{}()[]\t\r\n\u{b}\u{1b}\u{85}\u{a0}é\u{301}İß\u{2028}\u{202e}\u{feff}\u{fffd}😀";
 const WRAPPERS: &[(&str, &str)] = &[
     ("(", ")"),
     ("[", "]"),
@@ -84,7 +85,8 @@ fn change(random: &mut Rng, text: &str, other: &str) -> Option<(Range<usize>, St
         17 => (text.floor_char_boundary(random.usize(..text.len()))..text.len(), String::new()),
         _ => {
             let (_, bytes) = token_of(random, text, |it| kind(it) <= kind(Token::Text))?;
-            let ((before, after), depth) = (random.choice(WRAPPERS)?, random.choice([1, 1, 2, 40, 190, 2100])?);
+            let ((before, after), depth) =
+                (random.choice(WRAPPERS)?, random.choice([1, 1, 2, 40, 190, 2100])?);
             (bytes.clone(), before.repeat(depth) + &text[bytes] + &after.repeat(depth))
         }
     })
@@ -94,5 +96,9 @@ fn change(random: &mut Rng, text: &str, other: &str) -> Option<(Range<usize>, St
 pub fn soup(random: &mut Rng, text: &str) -> String {
     let tokens = lex(text);
     let picked = (0..random.usize(..60)).filter_map(|_| random.choice(&tokens));
-    picked.map(|(token, bytes)| text[bytes.clone()].to_owned() + if *token == Token::Comment { "\n" } else { " " }).collect()
+    picked
+        .map(|(token, bytes)| {
+            text[bytes.clone()].to_owned() + if *token == Token::Comment { "\n" } else { " " }
+        })
+        .collect()
 }

@@ -51,8 +51,11 @@ impl Sheet {
         }
         let (rows, width): (Vec<Row>, _) = (rows.collect(), header.cells.len());
         if let Some(row) = rows.iter().find(|row| row.cells.len() > width) {
-            let error = row.error(format!("this row has {} cells, but there are {width} headings", row.cells.len()));
-            return Err(error.help("a number with a decimal comma needs quotes, or semicolons between the cells"));
+            let error =
+                row.error(format!("this row has {} cells, but there are {width} headings", row.cells.len()));
+            return Err(
+                error.help("a number with a decimal comma needs quotes, or semicolons between the cells")
+            );
         }
         let is_open = |row: &&Row| {
             row.cells.iter().any(|cell| cell.contains(['\r', '\n']))
@@ -106,4 +109,3 @@ pub fn is_heading(heading: &str, name: &str) -> bool {
         .iter()
         .any(|heading| heading.to_lowercase().replace([' ', '-'], "_") == name.to_lowercase())
 }
-

@@ -6,9 +6,9 @@ use pnc_source::Span;
 use pnc_syntax::as_name;
 use pnc_syntax::ast::{MemberKind, ModuleKind};
 
+use super::annotations::Annotation;
 use super::builtins::Builtin;
 use super::entity::Entity;
-use super::interfaces::Annotation;
 use super::scopes::{ScopeId, enum_value};
 use super::typing::same;
 use super::{Elaborator, Stage};

@@ -6,9 +6,9 @@ use pnc_sheet::Row;
 use pnc_source::{Code, Diagnostic, Span, counted};
 use pnc_syntax::ast::{self, Cases, ExprKind, MemberKind};
 
+use super::annotations::Annotation;
 use super::csv_table::read_sheet;
 use super::entity::Entity;
-use super::interfaces::Annotation;
 use super::scopes::ScopeId;
 use super::{Elaborator, Overrides};
 use crate::units::syntax;

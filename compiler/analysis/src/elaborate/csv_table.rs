@@ -43,11 +43,9 @@ impl<'db> Elaborator<'db> {
             }
             Ok(_) => {
                 let table = Table { function, path, parameters, result };
-                table.read(self.db, file, interpolate).map_err(|error| {
-                    match error.span == path.span {
-                        true => error,
-                        false => error.label(path.span, "read as a table here"),
-                    }
+                table.read(self.db, file, interpolate).map_err(|error| match error.span == path.span {
+                    true => error,
+                    false => error.label(path.span, "read as a table here"),
                 })
             }
         };
@@ -68,11 +66,14 @@ pub(super) fn read_sheet(
         let message = format!("no row of `{}` has the headings `{}`", path.text, parameters.join("`, `"));
         return Err(Diagnostic::new(Code::Table, path.span, message).help(match not_utf8(text, path.span) {
             Some(_) => "the file is not UTF-8; save it as UTF-8",
-            None if has_result => "the table needs a column named after each parameter, and one for the result",
+            None if has_result => {
+                "the table needs a column named after each parameter, and one for the result"
+            }
             None => "the table needs a column named after each parameter",
         }));
     };
-    let columns = parameters.iter().map(|name| sheet.column(name).expect("the headings were found")).collect();
+    let columns =
+        parameters.iter().map(|name| sheet.column(name).expect("the headings were found")).collect();
     Ok((sheet, columns))
 }
 
@@ -114,10 +115,7 @@ impl Table<'_> {
                 .zip(self.parameters)
                 .map(|(&column, (_, ty))| sheet.value(row, column, ty))
                 .try_collect()?;
-            measured
-                .entry(arguments)
-                .or_default()
-                .push((sheet.value(row, output, self.result)?, row));
+            measured.entry(arguments).or_default().push((sheet.value(row, output, self.result)?, row));
         }
         let rows: Rows = measured
             .into_iter()
@@ -139,9 +137,10 @@ impl Table<'_> {
         }
         match results.iter().find(|(result, _)| *result != results[0].0) {
             None => Ok(results[0].0.clone()),
-            Some((_, other)) => Err(other.error("two rows give different results for the same arguments")
-            .label(results[0].1.span, "the other one")
-            .help("declare the result as `-> any ...` if both can happen")),
+            Some((_, other)) => Err(other
+                .error("two rows give different results for the same arguments")
+                .label(results[0].1.span, "the other one")
+                .help("declare the result as `-> any ...` if both can happen")),
         }
     }
 

@@ -56,6 +56,22 @@ pub(super) struct Callable {
     pub body: Body,
 }
 
+impl Callable {
+    pub fn signature(&self) -> String {
+        let any = if self.any { "any " } else { "" };
+        format!("fn({}) -> {any}{}", self.parameters.iter().map(|(_, ty)| ty).join(", "), self.result)
+    }
+
+    /// The type of a call.
+    pub fn gives(&self) -> Type {
+        if self.any { Type::list_of(self.result.clone()) } else { self.result.clone() }
+    }
+
+    pub fn is_partial(&self) -> bool {
+        matches!(&self.body, Body::Known(_, recalls) if !recalls.is_empty())
+    }
+}
+
 pub(super) enum Body {
     /// With the unfinished functions that it calls back.
     Known(Arc<Function>, Vec<Span>),

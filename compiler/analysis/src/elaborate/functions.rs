@@ -8,8 +8,8 @@ use pnc_net::{Expr, Function, Op, Rounding, Type, VarId};
 use pnc_source::{Code, Diagnostic};
 use pnc_syntax::ast::{self, FunctionBody};
 
+use super::annotations::Annotation;
 use super::entity::{Body, Callable, Entity, unknown};
-use super::interfaces::Annotation;
 use super::scopes::ScopeId;
 use super::{Elaborator, Stage};
 

@@ -7,7 +7,7 @@ use pnc_source::{Code, Diagnostic, Span, counted};
 use pnc_syntax::ast::{self, ExprKind, MemberKind};
 
 use super::entity::{Entity, Inside, PlaceRef, TransitionRef};
-use super::members::Later;
+use super::postponed::Later;
 use super::scopes::{ScopeId, no_value};
 use super::typing::{same, told_apart};
 use super::{Elaborator, Stage};

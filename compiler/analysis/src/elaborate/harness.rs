@@ -11,7 +11,7 @@ use pnc_source::{Code, Span, counted};
 use pnc_syntax::ast::{self, ExprKind, MemberKind, ModuleKind};
 
 use super::entity::{Applied, Entity, Service, TransitionRef, unknown};
-use super::members::Later;
+use super::postponed::Later;
 use super::scopes::{ScopeId, anything, no_value};
 use super::{Elaborator, Stage};
 use crate::Unit;

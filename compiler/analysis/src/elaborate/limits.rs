@@ -45,7 +45,10 @@ impl<'db> Elaborator<'db> {
         if term.size() <= MAX_OPERATIONS {
             return Entity::Term(term);
         }
-        self.pass_limit(span, format!("written out, this expression has more than {MAX_OPERATIONS} operations"));
+        self.pass_limit(
+            span,
+            format!("written out, this expression has more than {MAX_OPERATIONS} operations"),
+        );
         Entity::Unknown
     }
 
@@ -72,7 +75,11 @@ impl<'db> Elaborator<'db> {
         evaluate: impl FnOnce(&mut Self) -> T,
     ) -> Option<T> {
         if self.open_parameters.contains(&written.span) {
-            self.give_up(Diagnostic::new(Code::Circular, written.span, "this parameter is defined in terms of itself"));
+            self.give_up(Diagnostic::new(
+                Code::Circular,
+                written.span,
+                "this parameter is defined in terms of itself",
+            ));
             return None;
         }
         self.open_parameters.push(written.span);

@@ -5,12 +5,14 @@
 //! branches of an `if` are visited, and a loop is visited once. Whatever is in error is unknown too,
 //! and the unknown fits everywhere, so one mistake gives one message.
 
+mod annotations;
 mod arcs;
 mod builtins;
 mod calls;
 mod candidates;
 mod cases;
 mod chance;
+mod conditions;
 mod csv_table;
 mod destructuring;
 mod drawn;
@@ -22,19 +24,25 @@ mod functions;
 mod fusions;
 mod globals;
 mod harness;
+mod instances;
 mod interfaces;
 mod limits;
 mod lists;
+mod locals;
 mod loops;
 mod markings;
 mod members;
 mod modules;
+mod nodes;
 mod notes;
+mod observations;
 mod offers;
 mod operators;
 mod params;
 mod paths;
 mod patterns;
+mod placement;
+mod postponed;
 mod properties;
 mod queries;
 mod routines;
@@ -44,6 +52,7 @@ mod services;
 mod settled;
 mod signals;
 mod steps;
+mod terms;
 mod timing;
 mod type_exprs;
 mod typing;

@@ -9,8 +9,8 @@ use pnc_syntax::Token;
 use pnc_syntax::ast::{self, MemberKind, ModuleKind, Use};
 
 use super::Elaborator;
+use super::annotations::Annotation;
 use super::entity::Entity;
-use super::interfaces::Annotation;
 use super::scopes::anything;
 use crate::imports::{Global, scope};
 use crate::meanings::{Candidate, Index, Kind, Meaning, Mention};

@@ -4,8 +4,8 @@ use pnc_net::{Expr, Name, Op, Type, Value};
 use pnc_source::{Code, Diagnostic, Span};
 use pnc_syntax::ast::{self, MemberKind};
 
+use super::annotations::Annotation;
 use super::entity::Entity;
-use super::interfaces::Annotation;
 use super::loops::Items;
 use super::scopes::ScopeId;
 use super::{Elaborator, Overrides};

@@ -10,8 +10,9 @@ use pnc_net::{Bag, Expr, Name, Op, Origin, Property, PropertyKind, Type};
 use pnc_source::{Code, Diagnostic, Span};
 use pnc_syntax::ast::{self, ServiceKind};
 
+use super::annotations::Annotation;
 use super::entity::{Entity, PlaceRef, Service, TransitionRef, unknown};
-use super::interfaces::{Annotation, declaration};
+use super::interfaces::declaration;
 use super::scopes::{ScopeId, no_value};
 use super::typing::same;
 use super::{Elaborator, Stage};

@@ -60,7 +60,11 @@ impl<'db> Elaborator<'db> {
             Diagnostic::new(Code::Limit, span, format!("`{ty}` has more than 2^62 values"))
                 .help("spread its parts over several places")
         } else if most_items(&ty) > MAX_ITEMS {
-            Diagnostic::new(Code::Limit, span, format!("a value of `{ty}` may have more than {MAX_ITEMS} items"))
+            Diagnostic::new(
+                Code::Limit,
+                span,
+                format!("a value of `{ty}` may have more than {MAX_ITEMS} items"),
+            )
         } else {
             return ty;
         };

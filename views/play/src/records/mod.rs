@@ -56,7 +56,9 @@ impl Read for Tidy {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.spent > MOST_BYTES {
             let limit = MOST_BYTES >> 20;
-            return Err(io::Error::other(format!("a record is longer than {limit} MB, or a quote is never closed")));
+            return Err(io::Error::other(format!(
+                "a record is longer than {limit} MB, or a quote is never closed"
+            )));
         }
         let (count, mut kept) = (self.inner.read(buffer)?, 0);
         self.spent += count as u64;

@@ -85,3 +85,24 @@ fn a_secret_is_its_text_or_else_its_bytes() {
     }
     assert!(secret(&[0x80; 32]) != secret(&[0x81; 32]));
 }
+
+#[test]
+fn what_is_no_record_is_not_taken_for_one() {
+    let (folder, long) =
+        (samples(), format!("time,level,remark\n{}", format!("0,0,{}\n", "x".repeat(999)).repeat(99)));
+    for (recording, cause) in [
+        ("time,level\n0,0\nTotal,0\n".to_owned(), "line 3: in column `time`, `Total` is not a number"),
+        ("[\n  {\"level\": 0}\n]".into(), "it is a JSON array"),
+        (format!("{long}\0\n1,2.0\n"), "NUL byte"),
+    ] {
+        folder.write("run", recording);
+        assert_refused(&run(&folder, "replay model.pns run"), cause);
+    }
+}
+
+#[test]
+fn a_wrong_field_of_a_trace_is_named_by_its_line() {
+    let folder = samples();
+    folder.write("trace.json", folder.read("traces/Tank-low.json").replace("\"Tank\"", "null"));
+    assert_refused(&run(&folder, "replay model.pns trace.json"), "expected a string at line 4");
+}

@@ -40,28 +40,54 @@ pub enum Expectation {
     Mended,
 }
 
-fn read_json(path: &Path) -> Result<Value, String> {
-    serde_json::from_str(&pnc_source::read_text(path, MOST_BYTES)?)
-        .map_err(|cause| format!("`{}` is not JSON: {cause}", path.display()))
+/// What a JSON file says of itself.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Head {
+    format: Value,
+    version: Value,
+    schema: Value,
 }
 
-fn read_as<T: DeserializeOwned>(
-    json: Value,
-    (field, known): (&str, u32),
-    path: &Path,
-    kind: &str,
-) -> Result<T, String> {
-    match json[field].as_u64() {
-        Some(version) if version != u64::from(known) => {
-            Err(format!("`{}` has {field} {version}, and this pnc reads {field} {known}", path.display()))
+struct Json<'a> {
+    path: &'a Path,
+    text: String,
+    head: Head,
+}
+
+impl Json<'_> {
+    fn read(path: &Path) -> Result<Json<'_>, String> {
+        let text = pnc_source::read_text(path, MOST_BYTES)?;
+        let head = match serde_json::from_str(&text) {
+            Err(cause) if !cause.is_data() => {
+                return Err(format!("`{}` is not JSON: {cause}", path.display()));
+            }
+            head => head.unwrap_or_default(),
+        };
+        Ok(Json { path, text, head })
+    }
+
+    fn parse<T: DeserializeOwned>(
+        &self,
+        (field, own, known): (&str, &Value, u32),
+        kind: &str,
+    ) -> Result<T, String> {
+        let path = self.path.display();
+        match own.as_u64() {
+            Some(own) if own != u64::from(known) => {
+                Err(format!("`{path}` has {field} {own}, and this pnc reads {field} {known}"))
+            }
+            _ => serde_json::from_str(&self.text).map_err(|cause| format!("`{path}` is not {kind}: {cause}")),
         }
-        _ => serde_json::from_value(json)
-            .map_err(|cause| format!("`{}` is not {kind}: {cause}", path.display())),
+    }
+
+    fn report(&self, kind: &str) -> Result<Report, String> {
+        self.parse(("schema", &self.head.schema, SCHEMA), kind)
     }
 }
 
 pub fn read_report(path: &Path) -> Result<Report, String> {
-    read_as(read_json(path)?, ("schema", SCHEMA), path, "a JSON report of pnc")
+    Json::read(path)?.report("a JSON report of pnc")
 }
 
 impl SavedTrace {
@@ -95,9 +121,9 @@ impl SavedTrace {
 
     /// Of a report, it is the first counterexample that fits the request, or else the first other trace.
     pub fn read(path: &Path, request: &Request) -> Result<SavedTrace, String> {
-        let json = read_json(path)?;
-        if json["format"] == FORMAT {
-            let saved: SavedTrace = read_as(json, ("version", VERSION), path, "a whole trace")?;
+        let json = Json::read(path)?;
+        if json.head.format == FORMAT {
+            let saved: SavedTrace = json.parse(("version", &json.head.version, VERSION), "a whole trace")?;
             return match saved.trace.repeats_from.filter(|&first| first > saved.trace.steps.len()) {
                 Some(first) => {
                     Err(format!("the `loop` of `{}` is {first}, which is past its last step", path.display()))
@@ -105,8 +131,7 @@ impl SavedTrace {
                 None => Ok(saved),
             };
         }
-        let report: Report =
-            read_as(json, ("schema", SCHEMA), path, "a saved trace or a JSON report of pnc")?;
+        let report = json.report("a saved trace or a JSON report of pnc")?;
         let is_asked = |run: &&Run| {
             let agrees = |(name, value): &(String, String)| {
                 !run.varied.contains(name) || run.params.get(name) == Some(value)

@@ -29,15 +29,18 @@ impl Lines {
         self.line += 1;
         self.text.get_mut().begin_record();
         let read = self.text.read_until(b'\n', &mut line);
-        let count = read.map_err(|cause| format!("line {} cannot be read: {cause}", self.line))?;
+        let count =
+            read.map_err(|cause| format!("it cannot be read past line {}: {cause}", self.line - 1))?;
         Ok((count > 0).then(|| String::from_utf8_lossy(&line).into()))
     }
 
     fn object(&mut self) -> Result<Option<Numbered>, String> {
         while let Some(text) = self.next_line()? {
             if !text.trim().is_empty() {
-                let object: Map<String, Value> = serde_json::from_str(&text)
-                    .map_err(|cause| format!("line {} is not a JSON object: {cause}", self.line))?;
+                let object: Map<String, Value> = serde_json::from_str(&text).map_err(|cause| {
+                    let cause = cause.to_string().replace("line 1 column", "column");
+                    format!("line {} is not a JSON object: {cause}", self.line)
+                })?;
                 let fields = object.into_iter().flat_map(|(name, value)| match value {
                     Value::Object(inner) => inner,
                     other => Map::from_iter([(name, other)]),

@@ -62,6 +62,9 @@ impl Read for Tidy {
         }
         let (count, mut kept) = (self.inner.read(buffer)?, 0);
         self.spent += count as u64;
+        if buffer[..count].contains(&0) {
+            return Err(io::Error::other("it has a NUL byte, which no text has"));
+        }
         for at in 0..count {
             let byte = buffer[at];
             if (std::mem::replace(&mut self.previous, byte), byte) != (b'\r', b'\n') {
@@ -92,6 +95,9 @@ impl Records {
             [] => Err("it is empty".into()),
             [b'<', ..] => fcd::open(whole),
             [b'{', ..] => lines::open(whole),
+            [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => {
+                Err("it is a JSON array; write one object on each line".into())
+            }
             _ => sheet::open(&head, whole, is_header),
         }
     }

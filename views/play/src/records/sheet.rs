@@ -57,7 +57,10 @@ impl Sheet {
     fn next_row(&mut self) -> Result<Option<csv::ByteRecord>, String> {
         let line = self.rows.reader().position().line();
         self.rows.reader_mut().get_mut().get_mut().0.get_mut().begin_record();
-        self.rows.next().transpose().map_err(|cause| format!("line {line} cannot be read: {cause}"))
+        self.rows
+            .next()
+            .transpose()
+            .map_err(|cause| format!("it cannot be read past line {}: {cause}", line - 1))
     }
 }
 

@@ -199,8 +199,13 @@ impl Follower<'_> {
                 record.cells[0].clone_from(&last.cells[0]);
             }
             let (line, cell) = (record.line, &record.cells[0]);
-            // A time that is no number, such as a date, only tells the moments apart.
-            let now = self.translator.number(TIME, cell).ok();
+            // Dates only tell the moments apart. After numbers, text is a total or a footer, and no record.
+            let now = match self.translator.number(TIME, cell) {
+                Err(Hitch::Input(problem)) if time.is_some() => {
+                    return Err(format!("line {line}: {problem}"));
+                }
+                now => now.ok(),
+            };
             if now.as_ref().zip(time.as_ref()).is_some_and(|(now, before)| now < before) {
                 return Err(format!("line {line}: the time goes back to {cell}; sort the records by time"));
             }

@@ -97,6 +97,13 @@ fn functions_that_all_call_each_other() {
 }
 
 #[test]
+fn many_small_variations() {
+    let params: String = (0..40).map(|k| format!("param a{k}: bool;")).collect();
+    let varies: String = (0..40).map(|k| format!("vary a{k} in bool;")).collect();
+    assert_refused(&checked(&format!("{params} scenario S {{ {varies} }}")), "more than 1000000 variations");
+}
+
+#[test]
 fn a_long_misspelt_name_is_not_compared_with_another() {
     let name = "A".repeat(500_000);
     assert_refused(&checked(&format!("const {name}B = 1; const C = {name}D;")), "there is no");

@@ -192,7 +192,7 @@ pub fn variations(
         (param.keyword == "param" && !is_pinned).then_some((statement, param))
     });
     let mut combiner = Combiner { db, scenario, settings, varied: varied.collect(), found: Vec::new() };
-    let mut combinations = vec![Vec::new()];
+    let mut combinations = if combiner.may_be_few() { vec![Vec::new()] } else { Vec::new() };
     for _ in 0..combiner.varied.len() {
         combinations = combiner.with_one_more(combinations);
     }
@@ -225,14 +225,38 @@ struct Combiner<'a> {
 }
 
 impl Combiner<'_> {
+    fn count(&self, choices: &[Choice], statement: usize) -> Counted {
+        let (settings, scenario) = (self.settings, self.scenario.declared.unit);
+        Elaborator::count_choices(self.db, Overrides { settings, scenario, choices, inputs: None }, statement)
+    }
+
+    fn allows(&mut self, total: usize, statement: usize) -> bool {
+        if total > MAX_VARIATIONS {
+            let message = format!("`{}` has more than {MAX_VARIATIONS} variations", self.scenario.name);
+            self.found.push(Diagnostic::new(Code::Limit, self.name(statement).span, message));
+        }
+        total <= MAX_VARIATIONS
+    }
+
+    /// Multiplies the first statements that depend on no other, so that too many are refused before they are listed.
+    fn may_be_few(&mut self) -> bool {
+        let mut total = 1usize;
+        for statement in self.varied.keys().copied().collect_vec() {
+            let Counted::Values(count, _) = self.count(&[], statement) else { break };
+            total = total.saturating_mul(count);
+            if !self.allows(total, statement) {
+                return false;
+            }
+        }
+        true
+    }
+
     fn with_one_more(&mut self, combinations: Vec<Vec<Choice>>) -> Vec<Vec<Choice>> {
         let (mut counted, mut total) = (Vec::new(), 0usize);
         for choices in combinations {
             let Some((statement, count)) = self.next_vary(&choices) else { continue };
             total = total.saturating_add(count);
-            if total > MAX_VARIATIONS {
-                let message = format!("`{}` has more than {MAX_VARIATIONS} variations", self.scenario.name);
-                self.found.push(Diagnostic::new(Code::Limit, self.name(statement).span, message));
+            if !self.allows(total, statement) {
                 return Vec::new();
             }
             counted.push((choices, statement, count));
@@ -249,16 +273,10 @@ impl Combiner<'_> {
     fn next_vary(&mut self, choices: &[Choice]) -> Option<(usize, usize)> {
         let is_open = |statement: &&usize| choices.iter().all(|choice| choice.statement != **statement);
         let mut statement = *self.varied.keys().find(is_open)?;
-        let overrides = Overrides {
-            settings: self.settings,
-            scenario: self.scenario.declared.unit,
-            choices,
-            inputs: None,
-        };
         let mut waiting = Vec::new();
         while !waiting.contains(&statement) {
             waiting.push(statement);
-            match Elaborator::count_choices(self.db, overrides, statement) {
+            match self.count(choices, statement) {
                 Counted::After(other) => statement = other,
                 Counted::Values(count, found) => {
                     self.found.extend(found);

@@ -16,7 +16,7 @@ use super::grammar::{PNML, PNS, generated};
 use super::mutation::{mutated, soup};
 use super::{CLUSTER, INFLOW, RECORDING, TANK, samples};
 use crate::manual::{blocks, files, pages};
-use crate::support::command::Folder;
+use crate::support::command::{Folder, project_file};
 use crate::support::{compile, control, seeds};
 
 /// Runs `accepts` on the text of each seed, and shows the shortest text that it finds for each kind of panic.
@@ -168,8 +168,8 @@ fn changed_nets_and_formulas() {
         let files = files.iter().map(|file| format!("// file: net.{}\n{}", file.ending, file.text));
         Some(files.collect::<String>()).filter(|block| (1..20_000).contains(&block.len()))
     };
-    let mut nets =
-        models().iter().filter(|model| model.contains(": always")).filter_map(export).take(10).collect_vec();
+    let manual = std::fs::read_to_string(project_file("docs/language.md")).unwrap();
+    let mut nets = blocks(&manual, "pns").iter().map(|(_, model)| model).filter_map(export).collect_vec();
     nets.extend((0..10).map(|seed| generated(&mut Rng::with_seed(seed), PNML)));
     survives(400, |random| variant_of(random, &nets), compiles);
 }

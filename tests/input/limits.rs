@@ -48,7 +48,7 @@ fn a_record_cannot_take_the_rest_of_a_recording() {
         );
         assert_refused(&run(&folder, "replay model.pns run"), "a record is longer than 1 MB");
     }
-    folder.write("run", format!("time,level,remark\n{}", format!("0,0,{}\n", "x".repeat(500_000)).repeat(5)));
+    folder.write("run", format!("time,level,remark\n0,0,{0}\n1,0,{0}\n2,0,{0}\n", "x".repeat(500_000)));
     assert_eq!(run(&folder, "replay model.pns run").status, 0);
 }
 

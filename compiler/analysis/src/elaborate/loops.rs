@@ -276,7 +276,8 @@ impl<'db> Elaborator<'db> {
         let (bodies, item) = self.unify(bodies);
         let ty = match fold {
             Fold::All | Fold::Any => Type::Bool,
-            Fold::Sum if bodies.is_empty() => Type::Int,
+            // The items of `[]` fit every type, but their sum is a number.
+            Fold::Sum if item == Type::Any => Type::Int,
             Fold::Sum if fits(&Type::Real, &item) => unbounded(&item),
             Fold::Sum => return self.coerce(bodies[0].clone(), &Type::Real, span),
             Fold::Collect => Type::list_of(item.clone()),

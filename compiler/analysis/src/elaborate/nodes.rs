@@ -57,6 +57,7 @@ impl<'db> Elaborator<'db> {
                     self.finite_type(outer, &parameter.ty),
                     parameter.name.span,
                 );
+                self.gaps.statement |= variable.ty.size().is_none();
                 self.declare_variable(scope, &parameter.name, Entity::Term(variable.expr()));
                 variable
             })

@@ -31,6 +31,15 @@ impl Block {
     pub fn note_gap(&mut self, span: Span) {
         self.body.rule.guards.push(super::entity::unknown(Type::Bool, span));
     }
+
+    /// A variable has no values to take if its type is in error, or if its pattern is of no place at all.
+    fn note_untyped(&mut self) {
+        let mut variables = self.body.rule.variables.iter();
+        let untyped = variables.find(|it| it.is_free() && it.ty.size().is_none());
+        if let Some(span) = untyped.map(|it| it.span) {
+            self.note_gap(span);
+        }
+    }
 }
 
 /// The transition that an `extend` adds to.
@@ -106,6 +115,7 @@ impl<'db> Elaborator<'db> {
         };
         self.declare_variables(&mut block, clauses);
         clauses.iter().for_each(|clause| self.statement(&mut block, clause));
+        block.note_untyped();
         let own = self.scopes[scope].names.keys().skip(given).cloned().collect_vec();
         let complete = !self.context.open_scope;
         self.warn_unused(scope, |name| {

@@ -17,6 +17,11 @@ struct Fcd {
     ahead: std::collections::VecDeque<(u64, Fields)>,
 }
 
+/// The library's own errors say little; their sources say what is wrong.
+fn reason(error: &dyn std::error::Error) -> &dyn std::fmt::Display {
+    error.source().unwrap_or(error)
+}
+
 fn attributes(tag: &BytesStart) -> Result<Fields, String> {
     let field = |attribute: Result<quick_xml::events::attributes::Attribute, _>| {
         let attribute =
@@ -38,7 +43,7 @@ impl Fcd {
             let line = self.line;
             let flawed = |cause: &dyn std::fmt::Display| format!("line {line} is not sound XML: {cause}");
             let mut found = None;
-            match self.reader.read_event_into(&mut buffer).map_err(|cause| flawed(&cause))? {
+            match self.reader.read_event_into(&mut buffer).map_err(|cause| flawed(reason(&cause)))? {
                 Event::Start(tag) => {
                     self.depth += 1;
                     match (self.depth, tag.name().as_ref(), &mut self.time) {

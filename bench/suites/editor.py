@@ -5,12 +5,11 @@ import json
 import statistics
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .measure import PNC, heading, row
+from .measure import PNC, Run, Running, heading, row
 
 MODULES = 1000
 MODULE = """\
@@ -37,9 +36,9 @@ module Part{number}(size: int = 2) {{
 """
 
 
-class Server:
-    def __init__(self, program: Path, folder: Path) -> None:
-        self.process = subprocess.Popen([program, "lsp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+class Server(Running):
+    def __init__(self, folder: Path) -> None:
+        super().__init__([PNC, "lsp"], folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.version = 0
         self.ask("initialize", {"rootUri": folder.as_uri(), "capabilities": {}})
         self.send(method="initialized", params={})
@@ -73,12 +72,53 @@ class Server:
         self.change("didChange", file, contentChanges=[{"range": lines, "text": text}])
 
     def milliseconds(self) -> float:
-        """Linux's clock for a whole process, which also counts the threads that have ended."""
-        return 1000 * time.clock_gettime(~self.process.pid << 3 | 2)
+        return 1000 * self.lap().processor_seconds
 
-    def megabytes(self) -> str:
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return f"{int(status.split('VmRSS:')[1].split()[0]) / 1024:.0f} MB"
+
+def requests(server: Server, main: Path, edited: Path, name: str) -> Iterator[tuple[str, Run]]:
+    """Each request once, in one session on a module of `projects`. The first that needs an index pays for it."""
+    for file in dict.fromkeys([main, edited]):
+        server.change("didOpen", file, file.read_text())
+    yield "Opening, until the diagnostics", server.lap()
+    server.ask("pnc/analysed")
+    yield "`pnc/analysed`", server.lap()
+    lines, document = edited.read_text().splitlines(), {"textDocument": {"uri": edited.as_uri()}}
+
+    def after(text: str) -> dict[str, Any]:
+        line = next(number for number, line in enumerate(lines) if text in line)
+        return {**document, "position": {"line": line, "character": lines[line].index(text) + len(text)}}
+
+    named, guard = after(f" {name}"), after("<= lim")
+    whole = {**document, "range": {"start": {"line": 0, "character": 0}, "end": {"line": len(lines), "character": 0}}}
+    asked = {
+        "hover": named,
+        "definition": after("put held"),
+        "documentHighlight": named,
+        "completion": guard,
+        "signatureHelp": after("held(lighter("),
+        "documentSymbol": document,
+        "foldingRange": document,
+        "semanticTokens/full": document,
+        "inlayHint": whole,
+        "formatting": {**document, "options": {"tabSize": 4, "insertSpaces": True}},
+        "implementation": after("): Station"),
+        "references": {**named, "context": {"includeDeclaration": True}},
+        "prepareRename": named,
+        "rename": {**named, "newName": "renamed"},
+    }
+    others = {"workspace/symbol": {"query": "pa"}, "pnc/diagram": named}
+    server.lap()
+    for method, params in ({f"textDocument/{method}": params for method, params in asked.items()} | others).items():
+        assert server.ask(method, params) is not None, method
+        yield f"`{method.removeprefix('textDocument/')}`", server.lap()
+        # A rename has the files read again.
+        server.ask("pnc/analysed")
+        server.lap()
+    line = guard["position"]["line"]
+    server.replace(edited, line, lines[line].replace("<= limit", "<= limti"))
+    yield "An edit, until the diagnostics", server.lap()
+    assert server.ask("textDocument/codeAction", {**whole, "context": {"diagnostics": []}})
+    yield "`codeAction`", server.lap()
 
 
 def workspace(folder: Path, files: int) -> Path:
@@ -91,32 +131,31 @@ def workspace(folder: Path, files: int) -> Path:
     return folder / "main.pns"
 
 
-def measure(program: Path, folder: Path, files: int, edits: int, is_wrong: bool) -> None:
-    main, edited = workspace(folder, files), folder / "parts0.pns"
-    server = Server(program, folder)
+def measure(server: Server, main: Path, files: int, edits: int, is_wrong: bool) -> None:
+    edited = main.with_name("parts0.pns")
     server.change("didOpen", main, main.read_text())
     cold = server.milliseconds()
     server.change("didOpen", edited, edited.read_text())
     cursor = {"textDocument": {"uri": edited.as_uri()}, "position": {"line": 7, "character": 14}}
     diagnostics, completion, memory = [], [], []
     for edit in range(1, edits + 1):
-        start, bound = server.milliseconds(), f"unknown{edit}" if is_wrong else edit
+        server.lap()
+        bound = f"unknown{edit}" if is_wrong else edit
         server.replace(edited, 7, f"        when cell < {bound} and not at(lane, cell + 1);")
-        middle = server.milliseconds()
+        diagnostics.append(server.milliseconds())
         assert any(item["label"] == "cell" for item in server.ask("textDocument/completion", cursor)["items"])
-        diagnostics.append(middle - start)
-        completion.append(server.milliseconds() - middle)
+        completion.append(server.milliseconds())
         if edit in (100, edits):
-            memory.append(f"{server.megabytes()} after {edit:,}")
-    server.process.kill()
-    server.process.wait()
+            memory.append(f"{server.lap().megabytes:.0f} MB after {edit:,}")
     times = [cold, statistics.median(diagnostics), statistics.median(completion)]
     kind, share = "an error" if is_wrong else "none", f"1/{cold / sum(times[1:]):.0f}"
     row(files, kind, *(f"{taken:.1f} ms" for taken in times), share, ", ".join(memory))
 
 
-def run(program: Path = PNC) -> None:
+def run() -> None:
     heading("Files", "Finding", "Cold", "Diagnostics", "Completion", "Both, of cold", "Memory")
     for files, is_wrong in itertools.product((100, 1), (False, True)):
         with tempfile.TemporaryDirectory() as folder:
-            measure(program, Path(folder), files, 200 if is_wrong else 10_000, is_wrong)
+            main = workspace(Path(folder), files)
+            with Server(Path(folder)) as server:
+                measure(server, main, files, 200 if is_wrong else 10_000, is_wrong)

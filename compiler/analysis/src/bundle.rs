@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::Database;
@@ -40,8 +41,9 @@ impl Bundle {
             let whole = self.working_folder.join(path);
             top.and_then(|top| whole.strip_prefix(top).ok()).unwrap_or(&whole).components().collect()
         };
+        let mut links = self.links.iter().map(|(path, target)| (target, path)).into_group_map();
         self.texts.iter().map(move |(file, text)| {
-            let ways = self.links.iter().filter(|(_, target)| *target == file).map(|(path, _)| path);
+            let ways = links.remove(file).into_iter().flatten();
             (ways.chain([file]).map(name).collect(), text.as_str())
         })
     }

@@ -22,7 +22,7 @@ pub use database::{Database, Db, File, MAX_FILE_BYTES, Unit};
 pub use elaborate::Offer;
 pub use findings::{Findings, agreed};
 pub use foreign::{formulas_on, read_net};
-pub use meanings::{CURSOR, Candidate, Index, Kind, Meaning, Mention, index, locate, statement_at};
+pub use meanings::{CURSOR, Candidate, Index, Kind, Meaning, Mention, index, locate, reached, statement_at};
 pub use scenario::{
     Assembly, Inputs, Scenario, Settings, Variation, assemble, cases, offered, scenarios, tests, variations,
 };

@@ -1,8 +1,10 @@
 //! What each name in an item means, as the elaborator found it. The editor lives on this.
 
+use std::hash::Hash;
 use std::ops::Range;
 use std::path::Path;
 
+use indexmap::IndexSet;
 use itertools::Itertools;
 use pnc_net::Name;
 use pnc_source::Span;
@@ -112,9 +114,14 @@ impl File {
         units::declarations(db, self).iter().map(|declared| declared.unit).zip(db.cut(self).items(db))
     }
 
+    /// The files that it imports directly.
+    pub fn imports(self, db: &dyn Db) -> Vec<File> {
+        imports::scope(db, self).imports.iter().map(|import| import.file).collect()
+    }
+
     /// Itself, and all that it imports, directly or not.
     pub fn closure(self, db: &dyn Db) -> Vec<File> {
-        imports::closure(db, self).0.into_iter().collect()
+        reached([self], |file| file.imports(db))
     }
 
     /// The folders in which its imports are looked for, in order.
@@ -127,6 +134,21 @@ impl File {
         let top = imports::scope(db, self);
         top.names.contains_key(name) || top.values.contains_key(name)
     }
+}
+
+/// The roots and all that `next` leads to from them, each once and depth first.
+pub fn reached<T: Copy + Eq + Hash>(
+    roots: impl IntoIterator<Item = T>,
+    next: impl Fn(T) -> Vec<T>,
+) -> Vec<T> {
+    let (mut found, mut pending) = (IndexSet::new(), Vec::from_iter(roots));
+    pending.reverse();
+    while let Some(item) = pending.pop() {
+        if found.insert(item) {
+            pending.extend(next(item).into_iter().rev());
+        }
+    }
+    found.into_iter().collect()
 }
 
 /// Where a span lies now, if its item is still there.

@@ -60,15 +60,15 @@ fn describe(db: &Database, net: &Net, values: &str, facts: &mut Facts) {
         known
             .extend((known.len() < MAX_FACTS).then(|| format!("In {run}, {} {}.", net.path(origin), fact())));
     };
-    let others = |all: &[&Origin], own: &Origin| {
-        abridged(all.iter().filter(|it| **it != own).collect_vec().into_iter().map(|it| net.path(it)))
+    let others = |all: &[&Origin], own: usize| {
+        abridged((0..all.len() - 1).map(|at| net.path(all[at + usize::from(at >= own)])))
     };
     for place in &net.places {
         let all = [&place.origin].into_iter().chain(&place.aliases).collect_vec();
-        for own in &all {
+        for (position, own) in all.iter().enumerate() {
             tell(own, &|| match all.len() {
                 1 => marking(place),
-                _ => format!("is fused with {}, and {}", others(&all, own), marking(place)),
+                _ => format!("is fused with {}, and {}", others(&all, position), marking(place)),
             });
         }
     }
@@ -78,18 +78,18 @@ fn describe(db: &Database, net: &Net, values: &str, facts: &mut Facts) {
         let all = joint.roles.iter().map(|role| &net.label(role.label).origin);
         let (whole, parts): (Vec<_>, Vec<_>) = all.partition(|origin| **origin == joint.origin);
         for own in whole.iter().filter(|origin| !origin.name.is_empty()) {
-            tell(own, &|| format!("joins {}", others(&parts, own)));
+            tell(own, &|| format!("joins {}", abridged(parts.iter().map(|part| net.path(part)))));
         }
-        for own in parts.iter().filter(|_| parts.len() > 1) {
-            tell(own, &|| format!("is fused with {}", others(&parts, own)));
+        for (position, own) in parts.iter().enumerate().filter(|_| parts.len() > 1) {
+            tell(own, &|| format!("is fused with {}", others(&parts, position)));
         }
     }
 }
 
 /// A node that is reached through an interface has the facts of the nodes that stand for it.
 pub fn share_with_interfaces(db: &Database, facts: &mut Facts) {
-    let written = facts.keys().filter(|span| statement_at(db, **span).is_some());
-    let units = written.filter_map(|span| db.unit_of(*span)).unique();
+    let written = facts.keys().unique_by(|span| span.unit).filter(|span| statement_at(db, **span).is_some());
+    let units = written.filter_map(|span| db.unit_of(*span));
     let pairs = units.flat_map(|unit| &pnc_analysis::index(db, unit).implementations).unique();
     let shared = pairs.filter_map(|(own, demand)| Some((*demand, facts.get(own)?.clone())));
     for (demand, all) in shared.into_group_map() {

@@ -1,5 +1,7 @@
 //! From a name to its declaration, its uses and its implementations.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use lsp_types::{
     DocumentHighlight, DocumentHighlightParams, GotoDefinitionParams, Location, ReferenceParams,
@@ -35,24 +37,20 @@ pub fn implementations(workspace: &Workspace, params: GotoDefinitionParams) -> O
 
 /// The declarations that go by one name: a node of an interface, and those of the modules that have it.
 pub fn namesakes(workspace: &Workspace, files: &[File], mention: &Mention) -> Vec<Span> {
-    let mut found = vec![mention.meaning.target];
     if !matches!(mention.meaning.kind, Kind::Place | Kind::Transition) {
-        return found;
+        return vec![mention.meaning.target];
     }
     let name = workspace.quote(mention.span).trim_matches('`');
     let modules = indices(workspace, files, |text| text.contains(name));
-    let pairs = modules.iter().flat_map(|index| &index.implementations).collect_vec();
-    while let Some((own, demand)) =
-        pairs.iter().find(|(own, demand)| found.contains(own) != found.contains(demand))
-    {
-        found.push(if found.contains(own) { *demand } else { *own });
-    }
-    found
+    let pairs = modules.iter().flat_map(|index| &index.implementations);
+    let partners = pairs.flat_map(|&(own, demand)| [(own, demand), (demand, own)]).into_group_map();
+    pnc_analysis::reached([mention.meaning.target], |span| partners.get(&span).cloned().unwrap_or_default())
 }
 
 /// The mentions in some files of any of these declarations, under their own name or another.
 pub fn mentions_of<'a>(workspace: &'a Workspace, files: &[File], targets: &[Span]) -> Vec<&'a Mention> {
-    let is_meant = |it: &&Mention| it.meaning.target != Span::NONE && targets.contains(&it.meaning.target);
+    let meant: HashSet<&Span> = targets.iter().filter(|target| **target != Span::NONE).collect();
+    let is_meant = |it: &&Mention| meant.contains(&it.meaning.target);
     let imports = indices(workspace, files, |text| text.starts_with("use"));
     let imported = imports.iter().flat_map(|index| &index.mentions).filter(is_meant).map(|it| it.span);
     let names = targets.iter().copied().chain(imported).map(|span| workspace.quote(span).trim_matches('`'));

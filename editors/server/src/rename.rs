@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 use lsp_types::{PrepareRenameResponse, RenameParams, TextDocumentPositionParams, WorkspaceEdit};
-use pnc_analysis::{Db, File, Kind, Mention, Unit, statement_at};
+use pnc_analysis::{Db, File, Kind, Mention, Unit, reached, statement_at};
 use pnc_source::Span;
-use pnc_syntax::ast::{Function, FunctionBody, MemberKind};
+use pnc_syntax::ast::{Function, FunctionBody, Member, MemberKind};
 use pnc_syntax::{Token, as_name, lex};
 
 use crate::Server;
@@ -68,13 +68,25 @@ pub fn rename(server: &mut Server, params: RenameParams) -> Result<WorkspaceEdit
         units,
         is_global: mention.meaning.kind == Kind::EnumValue || targets.iter().any(is_item),
     };
-    let closures =
-        files.iter().map(|file| file.closure(db)).filter(|all| all.iter().any(|it| homes.contains(it)));
-    let related = closures.flatten().unique().flat_map(|file| file.items(db));
+    let imports = files.iter().flat_map(|&file| file.imports(db).into_iter().map(move |it| (it, file)));
+    let importers = imports.into_group_map();
+    let users: HashSet<File> =
+        reached(homes, |file| importers.get(&file).cloned().unwrap_or_default()).into_iter().collect();
+    let related = reached(files.into_iter().filter(|file| users.contains(file)), |file| file.imports(db));
+    let related = related.into_iter().flat_map(|file| file.items(db));
     related
         .filter(|_| old != new)
         .try_for_each(|(unit, _)| scope.check(unit, mention.meaning.kind, old, new))?;
     Ok(workspace.edit(spans.into_iter().map(|span| (span, as_name(new).into()))))
+}
+
+/// The `extend` statements in an item.
+fn extends(item: &[Member]) -> Vec<Span> {
+    let members = item.iter().flat_map(|item| match &item.kind {
+        MemberKind::Module(module) => Member::nested(&module.members),
+        _ => Vec::new(),
+    });
+    members.filter(|member| matches!(member.kind, MemberKind::Extend(..))).map(|member| member.span).collect()
 }
 
 struct Scope<'a> {
@@ -92,15 +104,17 @@ impl Scope<'_> {
             return Ok(());
         }
         let (mentions, mut previous) = (&pnc_analysis::index(db, unit).mentions, Token::Semicolon);
+        // An `extend` sees the variables of a transition that is known only when the script runs.
+        let extends = extends(unit.members(db));
         for (token, bytes) in lex(text).into_iter().filter(|(token, _)| *token != Token::Comment) {
             let (name, span) = (text[bytes.clone()].trim_matches('`'), Span::new(unit.id(db), bytes));
             let follows_dot = std::mem::replace(&mut previous, token) == Token::Dot;
             if !token.is_name() || (name != old && name != new) {
                 continue;
             }
-            let meaning = mentions.iter().find(|mention| mention.span == span).map(|it| it.meaning.kind);
-            // An `extend` sees the variables of a transition that is known only when the script runs.
-            let in_extend = matches!(statement_at(db, span).map(|it| &it.kind), Some(MemberKind::Extend(..)));
+            let meaning =
+                mentions.binary_search_by_key(&span, |it| it.span).ok().map(|at| mentions[at].meaning.kind);
+            let in_extend = extends.iter().any(|extend| extend.contains(span));
             let is_keyword = meaning.is_none() && token.word().is_some() && !follows_dot && !in_extend;
             let may_be_variable =
                 in_extend && matches!(kind, Kind::Variable | Kind::Constant) && !self.is_global;

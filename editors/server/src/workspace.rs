@@ -41,6 +41,8 @@ pub enum Change {
 pub struct Workspace {
     pub db: Database,
     roots: Vec<PathBuf>,
+    /// Where each of those lies once links are resolved.
+    real_roots: OnceCell<Vec<Option<PathBuf>>>,
     /// By the path that the analysis knows them by.
     open: BTreeMap<PathBuf, Document>,
     on_disk: OnceCell<Vec<File>>,
@@ -177,7 +179,7 @@ impl Workspace {
                 .collect()
         });
         let roots = self.open_files().into_iter().chain(on_disk.iter().copied());
-        roots.flat_map(|file| file.closure(&self.db)).unique().collect()
+        pnc_analysis::reached(roots, |file| file.imports(&self.db))
     }
 
     pub fn file(&self, uri: &Uri) -> File {
@@ -188,9 +190,12 @@ impl Workspace {
         let path = file.path(&self.db);
         self.open.get(path).map(|document| document.uri.clone()).unwrap_or_else(|| {
             // The editor knows its folders by the paths that it gave, which may lead through links.
-            let in_root =
-                |root: &PathBuf| Some(root.join(path.strip_prefix(root.canonicalize().ok()?).ok()?));
-            positions::uri_of(&self.roots.iter().find_map(in_root).unwrap_or_else(|| path.into()))
+            let real =
+                self.real_roots.get_or_init(|| self.roots.iter().map(|it| it.canonicalize().ok()).collect());
+            let in_root = |(root, real): (&PathBuf, &Option<PathBuf>)| {
+                Some(root.join(path.strip_prefix(real.as_ref()?).ok()?))
+            };
+            positions::uri_of(&self.roots.iter().zip(real).find_map(in_root).unwrap_or_else(|| path.into()))
         })
     }
 
@@ -201,7 +206,9 @@ impl Workspace {
     pub fn source(&self, file: File) -> Arc<SourceFile> {
         let text = file.contents(&self.db).clone().unwrap_or_default();
         let mut sources = self.sources.borrow_mut();
-        sources.retain(|known, source| *known != file || Arc::ptr_eq(source.text(), &text));
+        if sources.get(&file).is_some_and(|known| !Arc::ptr_eq(known.text(), &text)) {
+            sources.remove(&file);
+        }
         sources.entry(file).or_insert_with(|| SourceFile::new(file.path(&self.db), text)).clone()
     }
 

@@ -60,7 +60,7 @@ pub fn run(Draw { model, view, module, most_nodes, format, output }: Draw) -> io
             Some(name) => {
                 let (file, settings) = super::settings(db, &loaded.request)?;
                 let (design, module) =
-                    pnc_draw::find_module(db, file, &settings, &name, &[file]).map_err(Refusal)?;
+                    pnc_draw::Finder::new(db, &settings, &[file]).module(file, &name).map_err(Refusal)?;
                 pnc_draw::of_module(&design, module, Depth::Own, &db.sources())
                     .folded(most_nodes.unwrap_or(READABLE_NODES))
             }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::path::Path;
 
-use pnc_analysis::{Database, Db, File, Mention, Settings, Unit, index};
-use pnc_draw::{Depth, Markup, READABLE_NODES};
-use pnc_source::Span;
+use pnc_analysis::{Database, Db, File, Mention, Unit, index};
+use pnc_draw::{Depth, Finder, Markup, READABLE_NODES};
+use pnc_source::{Sources, Span};
 use pnc_syntax::ast::{Member, MemberKind};
 use pnc_syntax::{documentation, file_documentation, heading};
 
@@ -36,8 +36,13 @@ pub(crate) struct Entry {
 }
 
 impl<'a> Chapter<'a> {
-    /// A module that needs arguments is drawn with those that a scenario of the `users` gives it.
-    pub fn of(db: &'a Database, file: File, root: &Path, users: &[File]) -> Chapter<'a> {
+    pub fn of(
+        db: &'a Database,
+        file: File,
+        root: &Path,
+        finder: &mut Finder,
+        sources: &Sources,
+    ) -> Chapter<'a> {
         let (path, is_built_in) = (file.path(db), file.is_built_in(db));
         let title = match is_built_in {
             true => format!("std::{}", path.file_stem().unwrap_or_default().display()),
@@ -45,7 +50,7 @@ impl<'a> Chapter<'a> {
         };
         let items = file.items(db).filter_map(|(unit, item)| {
             let is_module = ["module", "component", "scenario"].contains(&item.keyword);
-            let diagram = is_module.then(|| diagram(db, file, &item.name, users)).flatten();
+            let diagram = is_module.then(|| diagram(finder, file, &item.name, sources)).flatten();
             Some(Item { diagram, ..Item::of(db, unit, item.bytes.start, &title)? })
         });
         Chapter {
@@ -84,9 +89,9 @@ impl<'a> Item<'a> {
     }
 }
 
-fn diagram(db: &Database, file: File, name: &str, users: &[File]) -> Option<Markup> {
-    let (design, module) = pnc_draw::find_module(db, file, &Settings::default(), name, users).ok()?;
-    let diagram = pnc_draw::of_module(&design, module, Depth::Own, &db.sources()).folded(READABLE_NODES);
+fn diagram(finder: &mut Finder, file: File, name: &str, sources: &Sources) -> Option<Markup> {
+    let (design, module) = finder.module(file, name).ok()?;
+    let diagram = pnc_draw::of_module(&design, module, Depth::Own, sources).folded(READABLE_NODES);
     (!diagram.nodes.is_empty()).then(|| diagram.drawing().svg())
 }
 

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use lsp_server::{ErrorCode, Request, Response};
 use lsp_types::{Location, TextDocumentPositionParams};
 use pnc_analysis::{Database, File, Settings};
-use pnc_draw::{Depth, Diagram, READABLE_NODES};
+use pnc_draw::{Depth, Diagram, Finder, READABLE_NODES};
 use pnc_net::Name;
 use serde_json::{Value, json};
 
@@ -39,7 +39,8 @@ pub fn prepare(
 }
 
 fn drawn(db: Database, (file, name, users): (File, Name, Vec<File>)) -> Value {
-    let (design, module) = match pnc_draw::find_module(&db, file, &Settings::default(), &name, &users) {
+    let found = Finder::new(&db, &Settings::default(), &users).module(file, &name);
+    let (design, module) = match found {
         Ok(found) => found,
         Err(errors) => {
             let cause = errors.first().map_or("it has errors", |error| &error.message);

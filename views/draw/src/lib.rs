@@ -22,7 +22,7 @@ pub use diagram::{Diagram, Edge, Line, Node, Shape};
 pub use flat::of_net;
 pub use fold::READABLE_NODES;
 pub use layout::STATE_LINES;
-pub use lookup::find_module;
+pub use lookup::Finder;
 pub use markup::{Content, Markup, page};
 pub use plot::{Axis, Plot, Series, Stroke};
 pub use svg::{Drawing, arrow, picture, text_at};

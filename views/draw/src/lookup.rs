@@ -1,48 +1,86 @@
 //! Finds arguments for a module, so that it can be drawn.
 
-use pnc_analysis::{Database, Db, File, Offer, Settings};
+use std::cell::LazyCell;
+use std::rc::Rc;
+
+use pnc_analysis::{Database, Db, File, Offer, Scenario, Settings};
 use pnc_assemble::{Design, ModuleId};
+use pnc_net::Name;
 use pnc_source::{Code, Diagnostic, Span};
+use rustc_hash::FxHashMap;
 
 const MOST_VARIATIONS: usize = 8;
 
-/// The module or scenario that `written` names in a file. One that lacks arguments gets those that a
-/// scenario of the `users` gives it.
-pub fn find_module(
-    db: &Database,
-    file: File,
-    settings: &Settings,
-    written: &str,
-    users: &[File],
-) -> Result<(Design, ModuleId), Vec<Diagnostic>> {
-    let in_scenarios = |files: &[File], only: Option<&str>| {
-        let scenarios = files.iter().flat_map(|&user| pnc_analysis::scenarios(db, user));
-        let variations =
-            scenarios.filter(|scenario| only.is_none_or(|name| scenario.name == name)).flat_map(|scenario| {
-                pnc_analysis::variations(db, &scenario, settings).0.into_iter().take(MOST_VARIATIONS)
-            });
-        let visible = file.closure(db);
-        let is_visible = |span| db.unit_of(span).is_some_and(|unit| visible.contains(&unit.file(db)));
-        variations.filter_map(|variation| pnc_analysis::assemble(db, &variation, settings).design).find_map(
-            |design| {
-                let position =
-                    design.modules.iter().rposition(|it| it.name == written && is_visible(it.span))?;
-                Some((design, ModuleId::at(position)))
-            },
-        )
-    };
-    if let Some(found) = in_scenarios(&[file], Some(written)) {
-        return Ok(found);
+type Found = (Rc<Design>, ModuleId);
+
+pub struct Finder<'a> {
+    db: &'a Database,
+    settings: &'a Settings,
+    in_use: Assemblies<'a>,
+}
+
+/// The modules of some scenarios. A script is run only when it is needed, and only once.
+struct Assemblies<'a> {
+    db: &'a Database,
+    pending: Box<dyn Iterator<Item = Design> + 'a>,
+    known: FxHashMap<Name, Vec<Found>>,
+}
+
+impl<'a> Finder<'a> {
+    /// A module that lacks arguments gets those that a scenario of the `users` gives it.
+    pub fn new(db: &'a Database, settings: &'a Settings, users: &'a [File]) -> Finder<'a> {
+        let scenarios = users.iter().flat_map(move |&user| pnc_analysis::scenarios(db, user));
+        Finder { db, settings, in_use: Assemblies::of(db, settings, scenarios) }
     }
-    match pnc_analysis::offered(db, file, settings, written, Some(&[])) {
-        (Some(Offer::Module(design, _)), problems) if !problems.iter().any(Diagnostic::is_error) => {
-            let module = design.module(design.scenario).children[0].module;
-            Ok((design, module))
+
+    /// The module or scenario that `written` names in a file.
+    pub fn module(&mut self, file: File, written: &str) -> Result<Found, Vec<Diagnostic>> {
+        let named = pnc_analysis::scenarios(self.db, file).into_iter().filter(|it| it.name == written);
+        if let Some(found) = Assemblies::of(self.db, self.settings, named).find(file, written) {
+            return Ok(found);
         }
-        (Some(Offer::Function(_)), _) => {
-            let message = format!("`{written}` is a function, not a module");
-            Err(vec![Diagnostic::new(Code::WrongKind, Span::NONE, message).help("`pnc tables` plots it")])
+        match pnc_analysis::offered(self.db, file, self.settings, written, Some(&[])) {
+            (Some(Offer::Module(design, _)), problems) if !problems.iter().any(Diagnostic::is_error) => {
+                let module = design.module(design.scenario).children[0].module;
+                Ok((design.into(), module))
+            }
+            (Some(Offer::Function(_)), _) => {
+                let message = format!("`{written}` is a function, not a module");
+                Err(vec![Diagnostic::new(Code::WrongKind, Span::NONE, message).help("`pnc tables` plots it")])
+            }
+            (_, problems) => self.in_use.find(file, written).ok_or(problems),
         }
-        (_, problems) => in_scenarios(users, None).ok_or(problems),
+    }
+}
+
+impl<'a> Assemblies<'a> {
+    fn of(db: &'a Database, settings: &'a Settings, scenarios: impl Iterator<Item = Scenario> + 'a) -> Self {
+        let variations = scenarios.flat_map(move |scenario| {
+            pnc_analysis::variations(db, &scenario, settings).0.into_iter().take(MOST_VARIATIONS)
+        });
+        let designs = variations.filter_map(move |it| pnc_analysis::assemble(db, &it, settings).design);
+        Assemblies { db, pending: Box::new(designs), known: FxHashMap::default() }
+    }
+
+    /// A module of this name that is declared in the file, or in one that it imports.
+    fn find(&mut self, file: File, name: &str) -> Option<Found> {
+        let db = self.db;
+        let imported = LazyCell::new(|| file.closure(db));
+        let is_visible = |(design, module): &&Found| {
+            let home = db.unit_of(design.module(*module).span).map(|unit| unit.file(db));
+            home.is_some_and(|home| home == file || imported.contains(&home))
+        };
+        loop {
+            if let Some(found) = self.known.get(name).into_iter().flatten().find(is_visible) {
+                return Some(found.clone());
+            }
+            let design = Rc::new(self.pending.next()?);
+            for (position, module) in design.modules.iter().enumerate().rev() {
+                self.known
+                    .entry(module.name.clone())
+                    .or_default()
+                    .push((design.clone(), ModuleId::at(position)));
+            }
+        }
     }
 }

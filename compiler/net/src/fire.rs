@@ -97,7 +97,9 @@ impl<'a> State<'a> {
     /// Everything that can fire now: the enabled bindings of the highest priority that has any.
     pub fn firings(&self) -> Result<&[Firing], Limit> {
         let firings = self.firings.get_or_init(|| {
-            for level in self.net.priority_levels() {
+            let hopeful =
+                self.net.transition_ids().filter(|&id| !self.starves(&self.net.transition(id).rule));
+            for level in self.net.by_priority(hopeful) {
                 let firings: Vec<Firing> =
                     level.into_iter().map(|id| self.firings_of(id, &[])).flatten_ok().try_collect()?;
                 if !firings.is_empty() {
@@ -107,6 +109,11 @@ impl<'a> State<'a> {
             Ok(Vec::new())
         });
         firings.as_deref().map_err(|limit| *limit)
+    }
+
+    /// Whether it needs a token from an empty place. In a large net, that rules out most transitions.
+    fn starves(&self, rule: &Rule) -> bool {
+        rule.arcs.iter().any(|arc| self.marking.bag(arc.place).is_empty() && arc.binds())
     }
 
     /// The enabled bindings of one transition that agree with `given`, whatever their priority.
@@ -222,6 +229,9 @@ impl Search<'_> {
 
     /// Every binding, but for those that want a token which is not there.
     fn candidates(&mut self, rule: &Rule, frame: Frame) -> Result<Vec<Frame>, Fault> {
+        if self.state.starves(rule) {
+            return Ok(Vec::new());
+        }
         let mut frames = vec![frame];
         for arc in rule.arcs.iter().filter(|arc| arc.binds()) {
             let matched = arc.token.matched_variables();
@@ -231,9 +241,6 @@ impl Search<'_> {
                     .any(|&id| frame.get(id).is_none() && rule.variable(id).is_some_and(Variable::is_free))
             };
             let bag = self.state.marking.bag(arc.place);
-            if bag.is_empty() {
-                return Ok(Vec::new());
-            }
             if frames.first().is_some_and(open) {
                 self.evaluator.spend((frames.len() * bag.iter().count()) as u64, arc.span)?;
                 // Tokens that differ only where the term computes a part give the same binding.
@@ -356,9 +363,10 @@ impl Search<'_> {
         let mut effects = vec![effect];
         for ways in choices {
             self.evaluator.spend((effects.len() * ways.len() * 8) as u64, each.span)?;
+            // The last way gets the effect itself, so that one way copies nothing.
             effects = effects
-                .iter()
-                .cartesian_product(&ways)
+                .into_iter()
+                .flat_map(|effect| std::iter::repeat_n(effect, ways.len()).zip(&ways))
                 .map(|(effect, way)| joined(effect, way))
                 .try_collect()
                 .map_err(limit)?;
@@ -367,8 +375,8 @@ impl Search<'_> {
     }
 }
 
-fn joined(effect: &Effect, way: &Effect) -> Result<Effect, Limit> {
-    let mut sum = Effect { change: effect.change.clone(), fault: effect.fault.clone().or(way.fault.clone()) };
+fn joined(effect: Effect, way: &Effect) -> Result<Effect, Limit> {
+    let mut sum = Effect { change: effect.change, fault: effect.fault.or(way.fault.clone()) };
     for (place, bag) in &way.change.put {
         bag.iter().try_for_each(|(token, count)| {
             sum.change.put.entry(*place).or_default().add(token.clone(), count)

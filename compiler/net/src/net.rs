@@ -270,13 +270,15 @@ impl Net {
 
     /// The transitions of each priority, the highest first.
     pub fn priority_levels(&self) -> Vec<Vec<TransitionId>> {
+        self.by_priority(self.transition_ids())
+    }
+
+    pub(crate) fn by_priority(
+        &self,
+        transitions: impl Iterator<Item = TransitionId>,
+    ) -> Vec<Vec<TransitionId>> {
         let rank = |&id: &TransitionId| std::cmp::Reverse(self.transition(id).priority);
-        self.transition_ids()
-            .sorted_by_key(rank)
-            .chunk_by(rank)
-            .into_iter()
-            .map(|(_, level)| level.collect())
-            .collect()
+        transitions.sorted_by_key(rank).chunk_by(rank).into_iter().map(|(_, level)| level.collect()).collect()
     }
 
     /// If runs are fair to a transition, whether strongly.
@@ -295,7 +297,7 @@ impl Net {
     }
 
     /// The functions that its transitions and properties call, and those that these call.
-    pub fn functions(&self) -> Vec<std::sync::Arc<crate::Function>> {
+    pub fn functions(&self) -> Vec<Arc<crate::Function>> {
         let mut pending = self.properties.iter().map(|property| property.formula.clone()).collect_vec();
         self.transitions.iter().for_each(|it| it.rule.exprs(&mut |expr| pending.push(expr.clone())));
         let (mut functions, mut known) = (Vec::new(), FxHashSet::default());

@@ -44,10 +44,7 @@ pub(super) fn deadlock(net: &Net, threads: &[Thread], waiting: Vec<Expr>) -> Exp
 }
 
 /// True where steps with this label are enabled and all of them fault, so that no run takes one.
-pub(super) fn can_only_fault(net: &Net, label: LabelId) -> Expr {
-    if !net.may_fault() {
-        return Expr::truth(false);
-    }
+pub(super) fn can_only_fault(label: LabelId) -> Expr {
     let moves = Expr::temporal(Temporal::Some, [Expr::logic(Op::Fires(label), [])]);
     Expr::logic(Op::And, [Expr::logic(Op::Enabled(label), []), moves.negated()])
 }
@@ -116,7 +113,7 @@ pub(super) fn built_in(net: &Net, narration: &Narration, graphs: &[Graph], calls
             let inside =
                 inside.map(|at| has(thread.counter, Expr::constant(at.into(), ty.clone(), Span::NONE)));
             // A call that its own fault keeps from returning is reported as that fault.
-            let faults = calls.fallible.map(|label| can_only_fault(net, label));
+            let faults = calls.fallible.map(can_only_fault);
             let over = [Expr::logic(Op::Enabled(calls.label), [])].into_iter().chain(faults);
             let may_end = Expr::temporal(
                 Temporal::Some,

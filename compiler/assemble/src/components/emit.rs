@@ -120,6 +120,9 @@ impl<'a> Emitter<'a> {
                 self.add(sender.clone().with(receiver.clone()));
             }
         }
+        if !self.net.may_fault() {
+            self.calls.iter_mut().for_each(|calls| calls.fallible = None);
+        }
         (self.threads, self.events, self.calls)
     }
 

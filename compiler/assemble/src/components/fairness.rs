@@ -4,6 +4,7 @@
 //! no one binding that stays enabled, so its fairness becomes a premise of the formulas instead.
 
 use pnc_net::{Expr, Fairness, Fold, Net, Op, Reading, Temporal, Type};
+use rustc_hash::FxHashSet;
 
 use super::checks::can_only_fault;
 use super::emit::Calls;
@@ -11,7 +12,10 @@ use crate::tree::Tree;
 
 pub(super) fn move_into_formulas(net: &mut Net, tree: &Tree, calls: &[Calls]) {
     let runs: Vec<_> = net.fairness.extract_if(.., |fair| tree.role(fair.label).is_some()).collect();
-    let fair = Expr::logic(Op::And, runs.into_iter().map(|run| demand(net, calls, run)));
+    let (reading, fallible): (_, FxHashSet<_>) =
+        (net.reading(), calls.iter().filter_map(|it| it.fallible).collect());
+    let fair =
+        Expr::logic(Op::And, runs.into_iter().map(|run| demand(run, reading, fallible.contains(&run.label))));
     if !fair.is_true() {
         for property in &mut net.properties {
             property.formula = of_every_run(&with_premise(&property.formula, &fair), &fair);
@@ -20,13 +24,12 @@ pub(super) fn move_into_formulas(net: &mut Net, tree: &Tree, calls: &[Calls]) {
 }
 
 /// A step that faults has no successor, so no run can be asked to take it.
-fn demand(net: &Net, calls: &[Calls], Fairness { label, strong }: Fairness) -> Expr {
+fn demand(Fairness { label, strong }: Fairness, reading: Reading, may_fault: bool) -> Expr {
     let nest = |outer, inner, operand| Expr::temporal(outer, [Expr::temporal(inner, [operand])]);
     let again = |operand| nest(Temporal::Always, Temporal::Eventually, operand);
     let fires = Expr::logic(Op::Fires(label), []);
-    let may_fault = calls.iter().any(|it| it.fallible == Some(label));
-    let faults = may_fault.then(|| can_only_fault(net, label));
-    let excused = match net.reading() {
+    let faults = may_fault.then(|| can_only_fault(label));
+    let excused = match reading {
         // A step that is enabled may never get the time to fire.
         Reading::Timed => Expr::temporal(Temporal::Some, [fires.clone()]).negated(),
         _ => Expr::logic(Op::Or, [Expr::logic(Op::Enabled(label), []).negated()].into_iter().chain(faults)),

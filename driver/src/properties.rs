@@ -9,12 +9,17 @@ use crate::Request;
 
 pub const BUILT_IN: [&str; 4] = ["in_range", Narration::CONTRACTS, Narration::RETURNS, "time_passes"];
 
-/// Whether `--only wanted` means this property: its full name, its last part, or its family.
-pub fn selects(wanted: &str, name: &str) -> bool {
+/// What may be written for a name: all of it, its last part, or the family or instance that it lies in.
+pub fn selectors(name: &str) -> impl Iterator<Item = &str> {
     let last = name.rsplit('.').next().unwrap_or(name);
-    [name, last].iter().any(|name| {
-        *name == wanted || name.strip_prefix(wanted).is_some_and(|rest| rest.starts_with(['[', '.']))
-    })
+    [name, last]
+        .into_iter()
+        .flat_map(|name| name.match_indices(['[', '.']).map(|(end, _)| &name[..end]).chain([name]))
+}
+
+/// Whether `--only wanted` means this property.
+pub fn selects(wanted: &str, name: &str) -> bool {
+    selectors(name).any(|selector| selector == wanted)
 }
 
 pub(crate) fn possibly(condition: Expr) -> Expr {

@@ -1,6 +1,6 @@
 //! A run as a sequence chart: a lifeline for each instance, and for each value of a symmetric or cyclic type.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use indexmap::IndexSet;
 use itertools::Itertools;
@@ -42,7 +42,7 @@ struct Chart<'a> {
     /// For each `run` block, the services that it is in, with the lanes of their callers.
     calls: HashMap<String, Vec<(String, usize)>>,
     /// The rows that put each token.
-    makers: HashMap<(PlaceId, Value), Vec<usize>>,
+    makers: HashMap<(PlaceId, Value), VecDeque<usize>>,
 }
 
 fn is_owner(ty: &Type) -> bool {
@@ -116,13 +116,13 @@ impl Chart<'_> {
         let mut causes = Vec::new();
         for (place, bag) in firing.change().iter().flat_map(|change| &change.taken) {
             let makers =
-                bag.iter().filter_map(|(token, _)| self.makers.get_mut(&(*place, token.clone()))?.pop());
+                bag.iter().filter_map(|(token, _)| self.makers.get_mut(&(*place, token.clone()))?.pop_front());
             let others = makers.filter(|&row| self.rows[row].lanes.iter().all(|lane| !lanes.contains(lane)));
             causes.extend(others.map(|row| (row, self.rows[row].lanes[0])));
         }
         for (place, bag) in firing.change().iter().flat_map(|change| &change.put) {
             bag.iter().for_each(|(token, _)| {
-                self.makers.entry((*place, token.clone())).or_default().insert(0, self.rows.len())
+                self.makers.entry((*place, token.clone())).or_default().push_back(self.rows.len())
             });
         }
         let arrow = (lanes.len() == 2 && !step.forced.is_empty()).then_some(Line::Signal);

@@ -58,7 +58,7 @@ impl Game<'_> {
         let agrees = |(name, value): (&String, &String)| {
             is_computed(name) || told.binding.get(name).is_none_or(|own| own == value)
         };
-        told.transition == wanted.transition && wanted.binding.iter().all(agrees)
+        wanted.binding.iter().all(agrees)
     }
 
     /// A value that has been renamed would keep a step from being taken, and so seem to mend it.
@@ -133,7 +133,10 @@ impl Play<'_> {
     /// The options that may be this step, the likeliest last, or else why there is none.
     fn candidates(&self, wanted: &Step, is_strict: bool) -> Result<Vec<usize>, String> {
         let said = |step: &Step| step.statements.iter().map(|it| it.effect.clone()).collect_vec();
-        let options = self.now().firings.iter().zip(self.options()).enumerate();
+        let (game, now) = (self.game, self.now());
+        let options = now.firings.iter().enumerate();
+        let options = options.filter(|(_, it)| game.net.spontaneous_name(it.transition) == wanted.transition);
+        let options = options.map(|(option, firing)| (option, (firing, game.tell(now, firing))));
         let named = options.filter(|(_, (firing, told))| self.game.makes_choices_of(firing, told, wanted));
         let likeness = |told: &Step| {
             (effects(told) == effects(wanted), said(told) == said(wanted), told.binding == wanted.binding)
@@ -166,6 +169,7 @@ impl Play<'_> {
     ) -> Result<(), Lost> {
         let (mut lost, mut seen, mut untried) =
             (Lost::At(0, String::new()), FxHashSet::default(), Vec::<Vec<usize>>::new());
+        let mut has_branched = false;
         self.go_to(0, true);
         for _ in 0..trace.steps.len() + MOST_TRIES {
             // Whether a cycle closes depends on where it began.
@@ -175,7 +179,8 @@ impl Play<'_> {
             let wanted = trace.steps.get(self.taken);
             let time = wanted.map_or(&trace.time, |step| &step.time).as_ref();
             let is_on_time = self.wait_until(time)?;
-            let is_new = seen.insert((self.taken, self.now().position(), began));
+            // Up to the first choice there is only one way to each step.
+            let is_new = !has_branched || seen.insert((self.taken, self.now().position(), began));
             self.repeats_from = trace.repeats_from.filter(|_| wanted.is_none() && closes);
             if (wanted.is_none() && closes && is_on_time || !is_strict) && is_goal(self) {
                 return Ok(());
@@ -201,6 +206,7 @@ impl Play<'_> {
                     }
                 },
             );
+            has_branched |= untried.last().is_some_and(|options| options.len() > 1);
             while untried.pop_if(|options| options.is_empty()).is_some() {}
             let Some(option) = untried.last_mut().and_then(Vec::pop) else { return Err(lost) };
             self.go_to(untried.len() - 1, true);

@@ -78,8 +78,7 @@ impl<'a> Game<'a> {
 
     /// The names of those that no run is judged by.
     pub(crate) fn unwatched_checks(&self) -> Vec<String> {
-        let unwatched =
-            (0..self.checks().len()).filter(|&check| self.monitor.watches.iter().all(|it| it.check != check));
+        let unwatched = (0..self.checks().len()).filter(|&check| self.monitor.watches_of(check).is_empty());
         unwatched.map(|check| self.check_name(check)).collect()
     }
 

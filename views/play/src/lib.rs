@@ -9,6 +9,7 @@ mod divergence;
 mod follow;
 mod game;
 mod monitor;
+mod names;
 mod obligation;
 mod page;
 mod pattern;

@@ -4,6 +4,8 @@
 //! state left. It proves `some f` once it refutes `not f`. Whatever cannot be read is taken to be either way.
 //! In a net with delays, an obligation takes the place of the automaton.
 
+use std::ops::Range;
+
 use indexmap::IndexSet;
 use itertools::Itertools;
 use pnc_net::{Expr, Firing, Net, Op, Property, Temporal, Type};
@@ -48,6 +50,7 @@ pub(crate) struct Watch {
 
 pub(crate) struct Monitor {
     pub checks: Vec<Property>,
+    /// In the order of their checks.
     pub watches: Vec<Watch>,
     pub conditions: IndexSet<Expr>,
     /// Those at the start, and the `fires` in them.
@@ -151,11 +154,21 @@ impl Monitor {
         vec![1; self.watches.len()]
     }
 
+    /// The positions of a check's watches.
+    pub fn watches_of(&self, check: usize) -> Range<usize> {
+        let before = |check: usize| self.watches.partition_point(|watch| watch.check < check);
+        before(check)..before(check + 1)
+    }
+
+    /// The watches of a check that can break it.
+    pub fn refuting(&self, check: usize) -> impl Iterator<Item = &Watch> {
+        self.watches[self.watches_of(check)].iter().filter(|watch| watch.outcome == Standing::Broken)
+    }
+
     /// Whether every run that breaks the check is seen to.
     pub fn sees_all_of(&self, check: usize) -> bool {
-        let refuting = self.watches.iter().filter(|it| it.check == check && it.outcome == Standing::Broken);
         // An obligation is blind to cycles, and to what the clocks have made inevitable.
-        let refuting = refuting.filter(|it| !matches!(it.demand, Demand::Obliged(_)));
+        let refuting = self.refuting(check).filter(|it| !matches!(it.demand, Demand::Obliged(_)));
         self.parts[check] > 0 && refuting.count() == self.parts[check]
     }
 
@@ -240,9 +253,9 @@ impl Monitor {
     }
 
     pub fn standing(&self, check: usize, progress: &Progress) -> Standing {
-        let mut own = self.watches.iter().zip(progress).filter(|(watch, _)| watch.check == check).peekable();
-        let otherwise = if own.peek().is_some() { Standing::Open } else { Standing::Unwatched };
-        own.find(|(_, states)| **states == 0).map_or(otherwise, |(watch, _)| watch.outcome)
+        let mut own = self.watches_of(check);
+        let otherwise = if own.is_empty() { Standing::Unwatched } else { Standing::Open };
+        own.find(|&watch| progress[watch] == 0).map_or(otherwise, |watch| self.watches[watch].outcome)
     }
 
     /// What the watch demands of every state, if that is all it does.

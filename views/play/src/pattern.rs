@@ -1,7 +1,11 @@
 //! A place with names for its columns, such as `road.at(car, _, x, _)`.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
-use pnc_net::{Net, PlaceId, Type, Value};
+use pnc_net::{Expr, Net, PlaceId, Rule, Type, Value};
+
+use crate::names::place_names;
 
 #[derive(Clone)]
 pub struct Pattern {
@@ -22,13 +26,50 @@ pub(crate) fn columns<'a>(ty: &Type, token: &'a Value) -> Vec<&'a Value> {
     }
 }
 
-/// Each name of each place that the model declares.
-pub(crate) fn place_names(net: &Net) -> impl Iterator<Item = (String, PlaceId)> {
-    let declared =
-        net.place_ids().filter(|&id| net.narration.as_ref().is_none_or(|it| id < it.first_generated_place));
-    declared.flat_map(move |id| {
-        [&net.place(id).origin].into_iter().chain(&net.place(id).aliases).map(move |it| (net.path(it), id))
-    })
+/// Names the columns of places as the model does.
+pub(crate) struct ColumnNames<'a> {
+    net: &'a Net,
+    /// By place, the tokens of its arcs.
+    tokens: HashMap<PlaceId, Vec<(&'a Rule, &'a Expr)>>,
+}
+
+impl<'a> ColumnNames<'a> {
+    pub fn new(net: &'a Net) -> ColumnNames<'a> {
+        let rules = net.transitions.iter().map(|transition| &transition.rule);
+        let tokens = rules.flat_map(|rule| rule.arcs.iter().map(move |arc| (arc.place, (rule, &arc.token))));
+        ColumnNames { net, tokens: tokens.into_group_map() }
+    }
+
+    /// For each column, its field, or what the transitions most often call it.
+    pub fn of(&self, place: PlaceId) -> Vec<String> {
+        let ty = &self.net.place(place).ty;
+        let count = ty.columns().len();
+        if let Type::Product(product) = ty
+            && product.fields.len() == count
+        {
+            return product.fields.iter().map(ToString::to_string).collect();
+        }
+        let name = |column: usize| {
+            let names = self.tokens.get(&place).into_iter().flatten().filter_map(|&(rule, token)| {
+                let part = if count == 1 {
+                    token
+                } else {
+                    token.args().get(column).filter(|_| token.args().len() == count)?
+                };
+                Some(rule.variable(part.as_variable()?)?.name.to_string()).filter(|name| !name.is_empty())
+            });
+            let commonest = names
+                .counts()
+                .into_iter()
+                .max_by_key(|(name, count)| (*count, std::cmp::Reverse(name.clone())));
+            match (commonest, ty.columns().get(column)) {
+                (Some((name, _)), _) => name,
+                (None, Some(Type::Class(class))) if !class.name.contains(' ') => class.name.to_lowercase(),
+                _ => format!("column{}", column + 1),
+            }
+        };
+        (0..count.max(1)).map(name).collect()
+    }
 }
 
 impl Pattern {
@@ -50,7 +91,7 @@ impl Pattern {
         let types =
             Some(net.place(place).ty.columns()).filter(|it| !it.is_empty()).unwrap_or(vec![&Type::Int]);
         if types.len() != written.len() {
-            let example = Pattern::usual_names(net, place).join(", ");
+            let example = ColumnNames::new(net).of(place).join(", ");
             return Err(format!(
                 "`{name}` has {}, so write it as `{name}({example})`",
                 pnc_source::counted(types.len(), "column")
@@ -58,39 +99,6 @@ impl Pattern {
         }
         let names = written.into_iter().zip(types).enumerate().filter(|(_, (name, _))| *name != "_");
         Ok(Pattern { place, names: names.map(|(at, (name, ty))| (name.into(), at, ty.clone())).collect() })
-    }
-
-    /// For each column, its field, or what the transitions most often call it.
-    pub(crate) fn usual_names(net: &Net, place: PlaceId) -> Vec<String> {
-        let ty = &net.place(place).ty;
-        let count = ty.columns().len();
-        if let Type::Product(product) = ty
-            && product.fields.len() == count
-        {
-            return product.fields.iter().map(ToString::to_string).collect();
-        }
-        let name = |column: usize| {
-            let arcs =
-                net.transitions.iter().flat_map(|it| it.rule.arcs.iter().map(move |arc| (&it.rule, arc)));
-            let names = arcs.filter(|(_, arc)| arc.place == place).filter_map(|(rule, arc)| {
-                let part = if count == 1 {
-                    &arc.token
-                } else {
-                    arc.token.args().get(column).filter(|_| arc.token.args().len() == count)?
-                };
-                Some(rule.variable(part.as_variable()?)?.name.to_string()).filter(|name| !name.is_empty())
-            });
-            let commonest = names
-                .counts()
-                .into_iter()
-                .max_by_key(|(name, count)| (*count, std::cmp::Reverse(name.clone())));
-            match (commonest, ty.columns().get(column)) {
-                (Some((name, _)), _) => name,
-                (None, Some(Type::Class(class))) if !class.name.contains(' ') => class.name.to_lowercase(),
-                _ => format!("column{}", column + 1),
-            }
-        };
-        (0..count.max(1)).map(name).collect()
     }
 
     pub(crate) fn counts(&self, net: &Net) -> bool {

@@ -17,7 +17,8 @@ const LATEST: i64 = 1 << 61;
 
 pub struct Play<'a> {
     pub game: &'a Game<'a>,
-    /// One more than there are steps. After a firing that faults comes one in which nothing can fire.
+    /// One more than there are steps. After a firing that faults comes one in which nothing can fire. One that has
+    /// been left keeps its firings only if fairness needs them.
     pub(crate) moments: Vec<Moment>,
     pub(crate) firings: Vec<Firing>,
     /// When each of the moments began. Only in a net with delays does time pass.
@@ -115,6 +116,9 @@ impl<'a> Play<'a> {
         };
         let time = self.time().cloned().unwrap_or(Number::ZERO);
         self.go_to(self.taken, true);
+        if self.game.net.fairness.is_empty() {
+            self.moments[self.taken].firings = Vec::new();
+        }
         self.times.push(time);
         self.firings.push(firing);
         self.moments.push(next);
@@ -124,6 +128,10 @@ impl<'a> Play<'a> {
 
     pub(crate) fn go_to(&mut self, steps: usize, forgets_the_rest: bool) {
         (self.taken, self.waited) = (steps.min(self.firings.len()), None);
+        if self.taken < self.firings.len() && self.now().firings.is_empty() {
+            let again = self.game.look(self.now().position()).expect("it has been looked at before");
+            self.moments[self.taken].firings = again.firings;
+        }
         if forgets_the_rest {
             self.firings.truncate(self.taken);
             self.moments.truncate(self.taken + 1);

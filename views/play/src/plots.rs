@@ -8,6 +8,8 @@ use pnc_draw::{Axis, Markup, Plot, Series, Stroke, markup};
 use pnc_net::{ClassKind, Net, Number, PlaceId, TransitionId, Type};
 
 use crate::game::Moment;
+use crate::names::{Transitions, place_names};
+use crate::pattern::ColumnNames;
 use crate::words::Surroundings;
 use crate::{Pattern, Play};
 
@@ -23,30 +25,12 @@ pub struct Plotting {
     pub ticks: Vec<TransitionId>,
 }
 
-/// The transitions that have a name, or a part with that name.
-pub(crate) fn transitions_called(net: &Net, name: &str) -> Result<Vec<TransitionId>, String> {
-    let names = |id: TransitionId| {
-        net.transition(id)
-            .roles
-            .iter()
-            .map(|role| net.label_name(role.label))
-            .chain([net.transition_name(id)])
-    };
-    let found = net
-        .transition_ids()
-        .filter(|&id| names(id).any(|own| pnc_driver::properties::selects(name, &own)))
-        .collect_vec();
-    if found.is_empty() {
-        let hint = pnc_source::closest(name, net.transition_ids().flat_map(names))
-            .map(|it| format!("; did you mean `{it}`?"));
-        return Err(format!("there is no transition `{name}`{}", hint.unwrap_or_default()));
-    }
-    Ok(found)
-}
-
 impl Plotting {
     pub fn new(net: &Net, patterns: &[String], tick: Option<&str>) -> Result<Plotting, String> {
-        let ticks = tick.map(|name| transitions_called(net, name)).transpose()?.unwrap_or_default();
+        let ticks = tick
+            .map(|name| Transitions::of(net).called(name).map(Vec::from))
+            .transpose()?
+            .unwrap_or_default();
         let pattern = |text: &String| match Pattern::parse(net, text)? {
             pattern if pattern.names.is_empty() => Err(format!("`{text}` names no column")),
             pattern => Ok(pattern),
@@ -56,8 +40,8 @@ impl Plotting {
 }
 
 /// For a place that changes, each column for each owner, or else its number of tokens.
-fn usual_patterns(net: &Net, place: PlaceId) -> Vec<Pattern> {
-    let (types, names) = (net.place(place).ty.columns(), Pattern::usual_names(net, place));
+fn usual_patterns(net: &Net, names: &ColumnNames, place: PlaceId) -> Vec<Pattern> {
+    let (types, names) = (net.place(place).ty.columns(), names.of(place));
     let column = |at: usize| (names[at].clone(), at, types[at].clone());
     let owner = types.iter().position(|ty| matches!(ty, Type::Class(class) if class.kind != ClassKind::Enum));
     match types[..] {
@@ -97,7 +81,7 @@ impl Play<'_> {
     /// Patterns whose last names agree share a plot.
     pub fn plots(&self, plotting: &Plotting) -> Vec<Markup> {
         let (net, moments) = (&*self.game.net, &self.moments[..=self.taken]);
-        let places = crate::pattern::place_names(net).map(|(_, place)| place).dedup();
+        let places = place_names(net).map(|(_, place)| place).dedup();
         let changing = places.filter(|&place| !moments.iter().map(|it| it.marking.bag(place)).all_equal());
         let changing = changing.collect_vec();
         let is_chosen = !plotting.patterns.is_empty();
@@ -110,8 +94,9 @@ impl Play<'_> {
         let patterns = if is_chosen {
             plotting.patterns.clone()
         } else {
-            let all =
-                changing.iter().filter(|it| !flags.contains(it)).flat_map(|&it| usual_patterns(net, it));
+            let (names, others) =
+                (ColumnNames::new(net), changing.iter().filter(|it| flags.binary_search(it).is_err()));
+            let all = others.flat_map(|&it| usual_patterns(net, &names, it));
             all.sorted_by_key(|it| (it.names.len() == 1, it.counts(net))).collect()
         };
         let mut groups = IndexMap::<_, Vec<&Pattern>>::new();

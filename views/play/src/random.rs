@@ -70,7 +70,7 @@ pub fn simulate(game: &Game, runs: Runs, control: &Control) -> (Vec<Outcome>, Si
     };
     let stop = run().err().map(|stop| format!("{stop}; ")).unwrap_or_default();
     let or_unknown = |(check, outcome): (usize, Option<Outcome>)| {
-        let reason = match watches.iter().any(|watch| watch.check == check) {
+        let reason = match !game.monitor.watches_of(check).is_empty() {
             true => format!("{stop}{} did not settle it", counted(finished, "random run")),
             false => "random runs cannot settle it".into(),
         };
@@ -222,11 +222,7 @@ impl<'a> Simulator<'a> {
                 figures: Default::default(),
             };
             outcomes[watch.check] = Some(play.outcome(watch.check, &outcome));
-            monitor
-                .watches
-                .iter()
-                .positions(|it| it.check == watch.check)
-                .for_each(|at| self.is_open[at] = false);
+            self.is_open[monitor.watches_of(watch.check)].fill(false);
         }
         self.choose_probes();
     }

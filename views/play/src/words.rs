@@ -76,7 +76,7 @@ pub(crate) struct Surroundings(String);
 
 impl Surroundings {
     pub fn of(net: &Net) -> Surroundings {
-        let places = crate::pattern::place_names(net).map(|(name, _)| name);
+        let places = crate::names::place_names(net).map(|(name, _)| name);
         let names = places.chain(net.transition_ids().map(|id| net.spontaneous_name(id)));
         let shared = names.reduce(|mut shared, name| {
             let same = shared.chars().zip(name.chars()).take_while(|(one, other)| one == other);

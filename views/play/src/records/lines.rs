@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::BufRead;
 
+use indexmap::IndexSet;
 use itertools::Itertools;
 use pnc_sheet::is_heading;
 use serde_json::{Map, Value};
@@ -20,7 +21,7 @@ struct Lines {
     line: u64,
     /// The records that have been read for their fields.
     ahead: VecDeque<Numbered>,
-    headings: Vec<String>,
+    headings: IndexSet<String>,
 }
 
 impl Lines {
@@ -53,14 +54,14 @@ impl Lines {
 }
 
 pub(super) fn open(text: Text) -> Result<Records, String> {
-    let mut lines = Lines { text, line: 0, ahead: VecDeque::new(), headings: Vec::new() };
+    let mut lines = Lines { text, line: 0, ahead: VecDeque::new(), headings: IndexSet::new() };
     while let Some(object) = (lines.ahead.len() < FIRST).then(|| lines.object()).transpose()?.flatten() {
         lines.ahead.push_back(object);
     }
     lines.headings =
         lines.ahead.iter().flat_map(|(_, it)| it.keys()).unique_by(|it| it.to_lowercase()).cloned().collect();
     Ok(Records {
-        headings: lines.headings.clone(),
+        headings: lines.headings.iter().cloned().collect(),
         decimal_mark: Some('.'),
         has_lanes: false,
         source: Box::new(lines),
@@ -75,7 +76,7 @@ impl Source for Lines {
         };
         let same = |key: &str, name: &str| key == name || is_heading(key, name);
         let is_new = |key: &&String| {
-            !self.headings.contains(key) && !self.headings.iter().chain(wanted).any(|name| same(key, name))
+            !self.headings.contains(*key) && !self.headings.iter().chain(wanted).any(|name| same(key, name))
         };
         if let Some(key) = object.keys().find(is_new) {
             return Err(format!(

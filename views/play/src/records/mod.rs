@@ -19,7 +19,7 @@ pub(crate) struct Record {
 }
 
 pub(crate) trait Source {
-    /// The next record, with the cells under these headings.
+    /// The next record, with the cells under these headings. They are the same for all records.
     fn next(&mut self, wanted: &[String]) -> Result<Option<Record>, String>;
 }
 

@@ -15,6 +15,8 @@ const END: &[u8] = b"\0";
 struct Sheet {
     rows: csv::ByteRecordsIntoIter<Chain<Text, &'static [u8]>>,
     headings: Vec<String>,
+    /// Where each cell that is asked for stands in a row.
+    positions: Option<Vec<Option<usize>>>,
 }
 
 fn reader<R: Read>(text: R, delimiter: u8) -> csv::ByteRecordsIntoIter<R> {
@@ -37,18 +39,19 @@ pub(super) fn open(
     let readings =
         pnc_sheet::DELIMITERS.map(|it| (it, reader(head, it).flatten().map(|row| cells(&row)).collect_vec()));
     // A title may have the name of a place too, but is narrower than the headings.
-    let headers = readings.iter().flat_map(|(delimiter, rows)| {
-        rows.iter().positions(|row| is_header(row)).map(move |at| (*delimiter, rows, at))
-    });
-    // Without a header, the first widest row lets the caller say which columns there are.
-    let widest =
+    let rows =
         readings.iter().flat_map(|(delimiter, rows)| (0..rows.len()).map(move |at| (*delimiter, rows, at)));
-    let by_width = |(_, rows, at): &(u8, &Vec<Vec<String>>, usize)| std::cmp::Reverse(rows[*at].len());
-    let (delimiter, rows, at) =
-        headers.min_by_key(by_width).or_else(|| widest.min_by_key(by_width)).ok_or("it is empty")?;
+    let by_width = rows.sorted_by_key(|(_, rows, at)| std::cmp::Reverse(rows[*at].len())).collect_vec();
+    // Without a header, the first widest row lets the caller say which columns there are.
+    let &(delimiter, rows, at) = by_width
+        .iter()
+        .find(|(_, rows, at)| is_header(&rows[*at]))
+        .or(by_width.first())
+        .ok_or("it is empty")?;
     let decimal_mark =
         pnc_sheet::decimal_mark(rows[at + 1..].iter().flatten().map(String::as_str), delimiter);
-    let mut sheet = Sheet { rows: reader(whole.chain(END), delimiter), headings: rows[at].clone() };
+    let mut sheet =
+        Sheet { rows: reader(whole.chain(END), delimiter), headings: rows[at].clone(), positions: None };
     sheet.rows.nth(at);
     Ok(Records { headings: sheet.headings.clone(), decimal_mark, has_lanes: false, source: Box::new(sheet) })
 }
@@ -84,12 +87,10 @@ impl Source for Sheet {
                     self.headings.len()
                 ));
             } else if !cells.is_empty() && cells != self.headings {
-                let cell =
-                    |name: &String| cells.get(self.headings.iter().position(|it| it == name)?).cloned();
-                return Ok(Some(Record {
-                    line,
-                    cells: wanted.iter().map(|name| cell(name).unwrap_or_default()).collect(),
-                }));
+                let position = |name: &String| self.headings.iter().position(|it| it == name);
+                let positions = self.positions.get_or_insert_with(|| wanted.iter().map(position).collect());
+                let cell = |at: &Option<usize>| at.and_then(|at| cells.get(at)).cloned().unwrap_or_default();
+                return Ok(Some(Record { line, cells: positions.iter().map(cell).collect() }));
             }
         }
         Ok(None)

@@ -15,13 +15,14 @@ use pnc_core::{Control, Stop};
 use pnc_driver::report::Explanation;
 use pnc_net::{Number, Op, State, TransitionId};
 use pnc_source::counted;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use self::sightings::{Columns, MOST_ROWS, Sighting, TIME, TRANSITION};
 use self::values::Translator;
 use crate::game::{Moment, Position};
-use crate::plots::transitions_called;
+
+use crate::names::{Transitions, place_names};
 use crate::records::{Record, Records};
 use crate::{Game, Pattern, Standing};
 
@@ -112,8 +113,8 @@ struct Follower<'a> {
     control: &'a Control,
     columns: Columns,
     translator: Translator<'a>,
-    hidden: Vec<TransitionId>,
-    ticks: Vec<TransitionId>,
+    hidden: FxHashSet<TransitionId>,
+    ticks: FxHashSet<TransitionId>,
     moments: Vec<Moment>,
     /// The limit on unobserved steps has kept some moments out of those.
     is_cut_short: bool,
@@ -133,11 +134,16 @@ pub fn replay(game: &Game, path: &Path, reading: &Reading, control: &Control) ->
     }
     let patterns: Vec<Pattern> =
         reading.observed.iter().map(|text| Pattern::parse(net, text)).try_collect()?;
+    let transitions = Transitions::of(net);
     let [hidden, ticks] = [&reading.hidden[..], reading.tick.as_slice()].map(|names| {
-        names.iter().map(|name| transitions_called(net, name)).flatten_ok().collect::<Result<Vec<_>, _>>()
+        names
+            .iter()
+            .map(|name| transitions.called(name))
+            .flatten_ok()
+            .map_ok(|&id| id)
+            .collect::<Result<FxHashSet<_>, _>>()
     });
-    let known =
-        crate::pattern::place_names(net).map(|(name, _)| name).chain([TRANSITION.into()]).collect_vec();
+    let known = place_names(net).map(|(name, _)| name).chain([TRANSITION.into()]).collect_vec();
     let is_header = |row: &[String]| {
         let has = |name: &String| row.iter().any(|cell| cell == name || pnc_sheet::is_heading(cell, name));
         if patterns.is_empty() {
@@ -147,7 +153,7 @@ pub fn replay(game: &Game, path: &Path, reading: &Reading, control: &Control) ->
         }
     };
     let mut records = Records::open(path, &is_header).map_err(in_file)?;
-    let columns = Columns::new(net, &records, &patterns).map_err(in_file)?;
+    let columns = Columns::new(net, transitions, &records, &patterns).map_err(in_file)?;
     if columns.are_firings() && reading.tick.is_some() || !columns.are_firings() && !reading.hidden.is_empty()
     {
         return Err("`--hidden` goes with records of firings, and `--tick` with records of tokens".into());
@@ -359,9 +365,7 @@ impl Follower<'_> {
             self.breaches.iter_mut().enumerate().filter(|(_, it)| it.as_ref().is_none_or(|it| !it.is_certain))
         {
             let property = &monitor.checks[check];
-            let watches =
-                monitor.watches.iter().filter(|it| it.check == check && it.outcome == Standing::Broken);
-            let conditions = watches.filter_map(|watch| monitor.condition(watch));
+            let conditions = monitor.refuting(check).filter_map(|watch| monitor.condition(watch));
             let broken =
                 moments.iter().filter(|it| monitor.standing(check, &it.progress) == Standing::Broken).count();
             let (is_unanimous, conditions) = (broken == moments.len(), conditions.collect_vec());

@@ -8,7 +8,7 @@ use pnc_net::{Bag, Firing, Marking, Net, PlaceId, TransitionId, Type, Value};
 use super::Hitch;
 use super::values::{Seen, Translator};
 use crate::Pattern;
-use crate::pattern::place_names;
+use crate::names::{Transitions, place_names};
 use crate::records::{Record, Records};
 
 pub(super) const TRANSITION: &str = "transition";
@@ -24,7 +24,7 @@ pub(super) struct Columns {
     patterns: Vec<(Pattern, Vec<usize>)>,
     /// The cell of each variable.
     variables: HashMap<String, usize>,
-    transitions: HashMap<String, Vec<TransitionId>>,
+    transitions: Transitions,
 }
 
 pub(super) enum Sighting {
@@ -34,10 +34,15 @@ pub(super) enum Sighting {
 }
 
 impl Columns {
-    pub fn new(net: &Net, records: &Records, given: &[Pattern]) -> Result<Columns, String> {
+    pub fn new(
+        net: &Net,
+        transitions: Transitions,
+        records: &Records,
+        given: &[Pattern],
+    ) -> Result<Columns, String> {
         let own =
             |name: &str| Ok::<_, String>(records.heading(name)?.map_or(name, String::as_str).to_owned());
-        let (patterns, variables, transitions) = Default::default();
+        let (patterns, variables) = Default::default();
         let mut columns = Columns { wanted: vec![own(TIME)?], patterns, variables, transitions };
         let headings =
             || pnc_source::abridged(records.headings.iter().map(|it| format!("`{}`", it.escape_debug())));
@@ -81,12 +86,7 @@ impl Columns {
         self.patterns.iter().any(|(pattern, _)| !is_single(net, pattern))
     }
 
-    pub fn read(
-        &mut self,
-        net: &Net,
-        rows: &[Record],
-        translator: &mut Translator,
-    ) -> Result<Sighting, Hitch> {
+    pub fn read(&self, net: &Net, rows: &[Record], translator: &mut Translator) -> Result<Sighting, Hitch> {
         if self.are_firings() {
             return self.firing(net, &rows[0].cells, translator);
         }
@@ -124,21 +124,13 @@ impl Columns {
         Ok(Sighting::Tokens(places))
     }
 
-    fn firing(
-        &mut self,
-        net: &Net,
-        cells: &[String],
-        translator: &mut Translator,
-    ) -> Result<Sighting, Hitch> {
+    fn firing(&self, net: &Net, cells: &[String], translator: &mut Translator) -> Result<Sighting, Hitch> {
         let name = translator.reading.meaning(&cells[1]);
         if name.is_empty() {
             return Err(Hitch::Input("the record names no transition".into()));
-        } else if !self.transitions.contains_key(name) {
-            self.transitions
-                .insert(name.into(), crate::plots::transitions_called(net, name).map_err(Hitch::Input)?);
         }
         let (mut ways, mut told) = (Vec::new(), indexmap::IndexMap::new());
-        for &transition in &self.transitions[name] {
+        for &transition in self.transitions.called(name).map_err(Hitch::Input)? {
             let mut values = Vec::new();
             for (position, variable) in net.transition(transition).rule.variables.iter().enumerate() {
                 if let Some(&cell) =

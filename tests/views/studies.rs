@@ -91,6 +91,20 @@ fn a_search_finds_where_a_verdict_changes() {
 }
 
 #[test]
+fn a_long_search_keeps_its_imports_and_points_at_a_late_error() {
+    let folder = Folder::with(&[
+        (
+            "model.pns",
+            "use limits::LAST; param n: int = 0;\nscenario S { place p = abs(9 / (n - LAST)); check few: always count(p) < 9; }",
+        ),
+        ("limits.pns", "const LAST = 230;"),
+    ]);
+    let search = |values: &str| folder.run(&["search", "model.pns", "--over", values]);
+    assert_says(&search("n=0..230"), 0, &["0 to 228 holds 229 fails"]);
+    assert_says(&search("n=0..240"), 2, &["in the search at `n = 230`", "model.pns:2:"]);
+}
+
+#[test]
 fn a_search_bisects_only_when_told_and_says_so() {
     let folder = Folder::model(POOL);
     let search =

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
+use pnc_analysis::Bundle;
 use pnc_driver::report::{Outcome, Report, Run, Verdict};
 use pnc_driver::{Campaign, Database, Job, Options, Request, Resources, usage_error};
 use pnc_source::Diagnostic;
@@ -11,6 +12,9 @@ use serde_json::json;
 
 use crate::Range;
 use crate::range::MOST_POINTS;
+
+/// The text of each value stays in a database, and each later load goes through all of them.
+const POINTS_PER_DATABASE: usize = 200;
 
 pub struct Search {
     pub request: Request,
@@ -46,7 +50,9 @@ pub struct Findings {
 
 struct Searcher<'a> {
     search: &'a Search,
-    db: &'a Database,
+    /// The caller's, which knows the spans of the errors that it gets.
+    own_db: &'a Database,
+    db: Database,
     resources: &'a Arc<Resources>,
     findings: &'a Mutex<Findings>,
 }
@@ -76,7 +82,7 @@ impl Search {
             .iter()
             .map(|range| &range.name)
             .chain(self.request.defines.iter().map(|(name, _)| name).unique());
-        let mut searcher = Searcher { search: self, db, resources, findings };
+        let mut searcher = Searcher { search: self, own_db: db, db: db.clone(), resources, findings };
         let (length, points) = (self.ranges[0].values.len(), searcher.findings().points());
         let refusal = match names.duplicates().next() {
             Some(name) => Some(format!("`{name}` is given its values twice")),
@@ -138,7 +144,14 @@ impl Searcher<'_> {
         }
         let (mut request, values) = (self.search.request.clone(), self.findings().values_at(point));
         request.defines.extend(values.iter().cloned());
-        let loaded = pnc_driver::load(self.db, request);
+        if (self.findings().verified + 1).is_multiple_of(POINTS_PER_DATABASE) {
+            self.db = Database::sealed(Bundle::of(self.own_db));
+        }
+        let mut loaded = pnc_driver::load(&self.db, request);
+        if loaded.has_errors() {
+            self.db = self.own_db.clone();
+            loaded = pnc_driver::load(&self.db, loaded.request);
+        }
         if loaded.has_errors() {
             let values = values.iter().map(|(name, value)| format!("`{name} = {value}`")).join(" and ");
             let mut errors = loaded.diagnostics;
@@ -146,7 +159,7 @@ impl Searcher<'_> {
             return Err(errors);
         }
         let campaign = Campaign::new(self.resources.clone());
-        campaign.run(self.db, &loaded, Job::Verify, self.search.options);
+        campaign.run(&self.db, &loaded, Job::Verify, self.search.options);
         self.findings().record(point, &campaign.report());
         Ok(())
     }

@@ -122,8 +122,8 @@ impl Table {
             });
             own.map(|exact| exact.map(|it| it.number().clone())).collect_vec()
         };
-        let note = |worst: &mut Option<Deviation>, arguments: &[Value]| {
-            for (result, exact) in found.iter().flatten().zip(exact(arguments)) {
+        let note = |worst: &mut Option<Deviation>, arguments: &[Value], exact: Vec<Option<Number>>| {
+            for (result, exact) in found.iter().flatten().zip(exact) {
                 let Some(exact) = exact else { continue };
                 let error = error(ty, result, &exact);
                 if worst.as_ref().is_none_or(|worst| error.abs() > worst.error.abs()) {
@@ -132,14 +132,20 @@ impl Table {
                 }
             }
         };
-        note(&mut self.worst_in_rows, arguments);
+        let in_row = exact(arguments);
+        note(&mut self.worst_in_rows, arguments, in_row.clone());
         if looks_between {
             let near =
                 self.function.parameters.iter().zip(arguments).map(|((_, ty), value)| around(ty, value));
-            near.multi_cartesian_product().for_each(|near| note(&mut self.worst_between, &near));
+            for near in near.multi_cartesian_product() {
+                note(
+                    &mut self.worst_between,
+                    &near,
+                    if near == arguments { in_row.clone() } else { exact(&near) },
+                );
+            }
         }
-        let exact = exact(arguments);
-        let results = found.map(|results| results.into_iter().zip(exact).collect());
+        let results = found.map(|results| results.into_iter().zip(in_row).collect());
         self.rows.push(Row { arguments: arguments.to_vec(), results });
         Ok(())
     }

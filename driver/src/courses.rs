@@ -39,6 +39,11 @@ pub fn courses(
     })?;
     let end = Some(end.unwrap_or(natural)).filter(|end| !end.is_zero());
     let end = end.ok_or_else(|| Stop::beyond("the time bound is 0; give another with `--until`"))?;
+    if net.counts_steps() && *end < Number::ONE {
+        return Err(Stop::beyond(format!(
+            "each firing takes one unit of time, so nothing happens up to {end}; give a later time with `--until`"
+        )));
+    }
     let courses = Course::of_all(net, &formulas.iter().collect_vec(), (end, parts), control)?;
     Ok(names.into_iter().zip(courses).collect())
 }

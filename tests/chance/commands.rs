@@ -126,6 +126,7 @@ fn a_measure_is_plotted_over_time() {
         (TOGGLE, &[][..], "no measure has a time bound"),
         (&timed, &["--only", "fine"], "`fine` is no measure"),
         (&timed, &["--until", "0"], "above 0"),
+        (&timed.replace("rate", "weight"), &["--until", "0.5"], "nothing happens up to 0.5"),
         (&timed.replace("rate 1", "delay uniform(1, 2)"), &[], "can only be simulated"),
     ] {
         let refused = plot(model, more);

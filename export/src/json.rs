@@ -5,8 +5,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use itertools::Itertools;
 use pnc_net::{
-    ArcKind, ClassKind, Definition, Expr, Fold, Function, Loop, Measure, Op, PropertyKind, Rounding, Rule,
-    Temporal, Timing, Type, Value, deep,
+    ArcKind, ClassKind, Computation, Definition, Expr, Fold, Function, Loop, Measure, Op, PropertyKind,
+    Rounding, Rule, Temporal, Timing, Type, Value, deep,
 };
 use pnc_source::Span;
 use serde_json::{Value as Json, json};
@@ -16,6 +16,8 @@ use crate::job::Job;
 
 /// It changes only if a field changes its meaning.
 const VERSION: u32 = 1;
+/// A computation over cells is listed if its operands have at most so many values together.
+const MOST_ROWS: u64 = 200_000;
 
 pub fn write(job: &Job) -> Vec<File> {
     let (net, mut writer) = (job.net, Writer::default());
@@ -31,11 +33,11 @@ pub fn write(job: &Job) -> Vec<File> {
             "tokens": tokens.collect_vec(),
         })
     });
-    let places = places.collect_vec();
+    let places = list("places", places);
     let labels = net.labels.iter().map(|label| {
         json!({ "name": net.path(&label.origin), "parameters": label.parameters.iter().map(|ty| writer.ty(ty)).collect_vec() })
     });
-    let labels = labels.collect_vec();
+    let labels = list("labels", labels);
     let transitions = net.transition_ids().zip(&net.transitions).map(|(id, transition)| {
         let roles = transition.roles.iter().map(|role| json!({ "label": role.label.0, "arguments": writer.exprs(&role.arguments) }));
         let own = json!({ "name": net.transition_name(id), "priority": transition.priority, "roles": roles.collect_vec() });
@@ -51,7 +53,7 @@ pub fn write(job: &Job) -> Vec<File> {
         let timing = json!({ "timing": { "kind": kind, "values": values } });
         joined(joined(own, timing), writer.rule(&transition.rule))
     });
-    let transitions = transitions.collect_vec();
+    let transitions = list("transitions", transitions);
     let properties = job.properties.iter().map(|property| {
         json!({
             "name": net.path(&property.origin),
@@ -60,27 +62,35 @@ pub fn write(job: &Job) -> Vec<File> {
             "formula": writer.expr(&property.formula),
         })
     });
-    let properties = properties.collect_vec();
+    let properties = list("properties", properties);
     let fairness = net.fairness.iter().map(|fair| json!({ "label": fair.label.0, "strong": fair.strong }));
-    let (functions, types) = (writer.functions(), writer.types());
-    let lists = [
-        ("types", types),
-        ("functions", functions),
-        ("places", places),
-        ("labels", labels),
-        ("transitions", transitions),
-        ("fairness", fairness.collect()),
-        ("properties", properties),
-    ];
-    // An item on each line keeps the file small, and its differences readable.
-    let list = |(name, items): (&str, Vec<Json>)| {
-        format!("\"{name}\": [{}\n]", items.iter().map(|item| format!("\n  {item}")).join(","))
-    };
+    let (functions, types) = (list("functions", writer.functions()), list("types", writer.types()));
+    let lists = [types, functions, places, labels, transitions, list("fairness", fairness), properties];
     let head = format!(
         "\"format\": \"pnc-net\",\n\"version\": {VERSION},\n\"name\": {}",
         json!(net.name().as_str())
     );
-    vec![File::new("json", format!("{{\n{head},\n{}\n}}\n", lists.map(list).join(",\n")))]
+    vec![File::new("json", format!("{{\n{head},\n{}\n}}\n", lists.join(",\n")))]
+}
+
+/// An item on each line keeps the file small, and its differences readable.
+fn list(name: &str, items: impl IntoIterator<Item = Json>) -> String {
+    format!("\"{name}\": [{}\n]", items.into_iter().map(|item| format!("\n  {item}")).join(","))
+}
+
+/// As those of a `lookup`: there is no row where it faults. None if they are too many, or cannot be worked out.
+fn rows_over_cells(computation: &Computation, operands: &[Expr]) -> Option<Vec<Json>> {
+    let domain = Type::tuple(operands.iter().map(|operand| operand.ty().clone()).collect());
+    domain.size().filter(|&size| size <= MOST_ROWS)?;
+    let mut rows = Vec::new();
+    for arguments in domain.values() {
+        match computation.0(arguments.items()) {
+            Ok(result) => rows.push(arguments.items().iter().chain([&result]).map(value).collect()),
+            Err(fault) if fault.as_limit().is_some() => return None,
+            Err(_) => {}
+        }
+    }
+    Some(rows)
 }
 
 fn joined(mut object: Json, more: Json) -> Json {
@@ -237,7 +247,7 @@ impl Writer {
     }
 
     fn expr(&mut self, expr: &Expr) -> Json {
-        let (op, details) = self.operator(expr.op());
+        let (op, details) = self.operator(expr);
         let mut object = joined(json!({ "op": op, "type": self.ty(expr.ty()) }), details);
         if !expr.args().is_empty() {
             object["args"] = self.exprs(expr.args());
@@ -245,9 +255,9 @@ impl Writer {
         object
     }
 
-    fn operator(&mut self, op: &Op) -> (&'static str, Json) {
+    fn operator(&mut self, expr: &Expr) -> (&'static str, Json) {
         let plain = |name| (name, json!({}));
-        match op {
+        match expr.op() {
             Op::Const(own) => ("const", json!({ "value": value(own) })),
             Op::Var(variable) => ("var", json!({ "variable": variable.0 })),
             Op::Let(variable) => ("let", json!({ "variable": variable.0 })),
@@ -266,7 +276,9 @@ impl Writer {
                 };
                 ("lookup", json!({ "rows": rows.iter().map(row).collect_vec() }))
             }
-            Op::Computed(_) => ("over_cells", json!({})),
+            Op::Computed(computation) => {
+                ("over_cells", json!({ "rows": rows_over_cells(computation, expr.args()) }))
+            }
             Op::Fold(fold, variables) => {
                 let name = match fold {
                     Fold::All => "forall",

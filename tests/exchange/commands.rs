@@ -189,6 +189,18 @@ fn json_has_a_version_and_the_whole_net() {
 }
 
 #[test]
+fn json_lists_what_is_computed_over_cells() {
+    let model = "type X = real 0.0..30.0 cells 10.0;
+        scenario S { place at: X = [0.0]; transition go { take at(x); when x < 20.0; put at(x + 5.0); } }";
+    let net: serde_json::Value = succeed(&Folder::model(model), "build model.pns --to json").parse().unwrap();
+    let tables: Vec<_> = net["functions"].as_array().unwrap().iter().map(|it| &it["body"]["rows"]).collect();
+    // Half a cell on, a point is in its own cell or in the next.
+    let outcomes = json!([["0", ["0", "1"]], ["10", ["0", "1"]], ["20", []]]);
+    let cells = json!([["0", "0", "0"], ["0", "1", "10"], ["10", "0", "10"], ["10", "1", "20"]]);
+    assert_eq!(tables, [&outcomes, &cells]);
+}
+
+#[test]
 fn what_a_format_lacks_is_an_error_and_no_file_changes() {
     let folder = Folder::model(&LOCK.replace("always eventually", "always possibly"));
     folder.write("out.pml", "old");

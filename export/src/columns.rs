@@ -3,21 +3,12 @@
 use indexmap::IndexMap;
 use pnc_net::{Bag, Expr, Loop, NetArc, Op, Type, Value, VarId};
 
-/// A value for each of the type's columns.
-pub fn row(value: &Value, ty: &Type) -> Vec<Value> {
-    match ty {
-        Type::Unit => Vec::new(),
-        Type::Product(product) => {
-            value.items().iter().zip(&product.parts).flat_map(|(item, ty)| row(item, ty)).collect()
-        }
-        _ => vec![value.clone()],
-    }
-}
-
 /// The rows of a marking with their counts. `None` stands for each value of a column.
 pub fn summary(bag: &Bag, ty: &Type) -> Vec<(Vec<Option<Value>>, u64)> {
-    let mut rows: Vec<(Vec<_>, _)> =
-        bag.iter().map(|(token, count)| (row(token, ty).into_iter().map(Some).collect(), count)).collect();
+    let mut rows: Vec<(Vec<_>, _)> = bag
+        .iter()
+        .map(|(token, count)| (ty.row(token).into_iter().cloned().map(Some).collect(), count))
+        .collect();
     for (position, column) in ty.columns().into_iter().enumerate() {
         let size = column.finite_size() as usize;
         if size < 2 || size > rows.len() {

@@ -15,6 +15,7 @@ mod marking;
 mod narration;
 mod net;
 mod number;
+mod op;
 mod operate;
 mod participant;
 mod print;
@@ -29,7 +30,7 @@ pub use chance::{Chance, Distribution};
 pub use clocks::{Clock, Moment, Timeline};
 pub use evaluate::{Evaluator, Frame, matches_pattern};
 pub use explain::{Explanation, Settled, explain, settling};
-pub use expr::{Expr, Fold, Function, Loop, Math, Measure, Op, Rounding, Temporal, VarId, Window};
+pub use expr::{Expr, Function, Loop};
 pub use fault::{Fault, FaultKind, Limit};
 pub use fire::{Binding, Firing, Outcome, State};
 pub use marking::{Bag, Change, MAX_TOKENS, Marking};
@@ -39,6 +40,7 @@ pub use net::{
     Role, Transition, TransitionId,
 };
 pub use number::Number;
+pub use op::{Fold, Math, Measure, Op, Rounding, Temporal, VarId, Window};
 pub use participant::{Actor, Duty, Participant, Sender};
 pub use print::Printer;
 pub use rule::{ArcKind, Definition, ForEach, NetArc, Rule, Variable};

@@ -115,7 +115,7 @@ impl Number {
 
     /// The nearest integer; a half goes up.
     pub fn round(&self) -> Number {
-        (self + &Number::fraction(1, 2)).floor()
+        if self.is_integer() { self.clone() } else { (self + &Number::fraction(1, 2)).floor() }
     }
 
     pub fn divide(&self, divisor: &Number) -> Option<Number> {
@@ -142,7 +142,11 @@ impl Number {
 
     /// The greatest number that divides both a whole number of times.
     pub fn common_divisor(&self, other: &Number) -> Number {
-        self.remainder(other).map_or_else(|| self.abs(), |rest| other.common_divisor(&rest))
+        let (mut one, mut other) = (self.abs(), other.abs());
+        while let Some(rest) = one.remainder(&other) {
+            (one, other) = (other, rest);
+        }
+        one
     }
 
     pub fn pow(&self, exponent: usize) -> Number {

@@ -172,6 +172,17 @@ impl Type {
         }
     }
 
+    /// A value's part for each of the columns.
+    pub fn row<'a>(&self, value: &'a Value) -> Vec<&'a Value> {
+        match self {
+            Type::Unit => Vec::new(),
+            Type::Product(product) => {
+                product.parts.iter().zip(value.items()).flat_map(|(ty, part)| ty.row(part)).collect()
+            }
+            _ => vec![value],
+        }
+    }
+
     /// The number of values, if it is at most [`MAX_VALUES`].
     pub fn size(&self) -> Option<u64> {
         let size = match self {

@@ -21,7 +21,7 @@ use pnc_source::Span;
 
 use self::reads::Room;
 use self::tables::{Table, Tables};
-use crate::columns::{row, summary};
+use crate::columns::summary;
 use crate::job::Job;
 use crate::plain::{Plain, outputs};
 use crate::{File, Result};
@@ -158,8 +158,8 @@ fn bindings(job: &Job, wanted: &IndexSet<TransitionId>) -> Result<Vec<Transition
 }
 
 fn constants(value: &Value, ty: &Type) -> Vec<Expr> {
-    let constant = |(value, ty): (Value, &Type)| Expr::constant(value, ty.clone(), Span::NONE);
-    row(value, ty).into_iter().zip(ty.columns()).map(constant).collect()
+    let constant = |(value, ty): (&Value, &Type)| Expr::constant(value.clone(), ty.clone(), Span::NONE);
+    ty.row(value).into_iter().zip(ty.columns()).map(constant).collect()
 }
 
 /// One for each place that has an inhibitor. A firing takes from it before it gives back, so it holds

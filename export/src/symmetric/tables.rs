@@ -12,7 +12,6 @@ use pnc_source::Span;
 use rustc_hash::FxHashMap;
 
 use super::{Case, MOST_VALUES, constants, has_sorts};
-use crate::columns::row;
 
 /// A table may grow to this many rows for the sake of being easier to read.
 const SMALL: u64 = 1_000;
@@ -293,7 +292,10 @@ fn tabulate(inputs: &[&Variable], expr: &Expr, wanted: &Yield) -> Tabulated {
     let table = Table {
         title: title(inputs, expr),
         sorts: inputs.iter().map(|variable| &variable.ty).chain(ty.columns()).cloned().collect(),
-        rows: found.into_iter().map(|(arguments, result)| [arguments, row(&result, &ty)].concat()).collect(),
+        rows: found
+            .into_iter()
+            .map(|(arguments, result)| arguments.iter().chain(ty.row(&result)).cloned().collect())
+            .collect(),
     };
     Some((Arc::new(table), ty))
 }

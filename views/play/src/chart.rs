@@ -8,7 +8,6 @@ use pnc_draw::{Line, Markup, arrow, markup, picture, shortened, text_at, width_o
 use pnc_driver::report::Step;
 use pnc_net::{ClassKind, EventKind, Firing, PlaceId, Type, Value};
 
-use crate::pattern::columns;
 use crate::words::Surroundings;
 use crate::{Play, caption};
 
@@ -87,7 +86,7 @@ impl Chart<'_> {
             owners.extend(
                 ty.columns()
                     .into_iter()
-                    .zip(columns(ty, token))
+                    .zip(ty.row(token))
                     .find(|(ty, _)| is_owner(ty))
                     .map(|(ty, it)| ty.show(it)),
             );
@@ -115,8 +114,9 @@ impl Chart<'_> {
         }
         let mut causes = Vec::new();
         for (place, bag) in firing.change().iter().flat_map(|change| &change.taken) {
-            let makers =
-                bag.iter().filter_map(|(token, _)| self.makers.get_mut(&(*place, token.clone()))?.pop_front());
+            let makers = bag
+                .iter()
+                .filter_map(|(token, _)| self.makers.get_mut(&(*place, token.clone()))?.pop_front());
             let others = makers.filter(|&row| self.rows[row].lanes.iter().all(|lane| !lanes.contains(lane)));
             causes.extend(others.map(|row| (row, self.rows[row].lanes[0])));
         }

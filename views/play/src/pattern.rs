@@ -15,17 +15,6 @@ pub struct Pattern {
     pub(crate) names: Vec<(String, usize, Type)>,
 }
 
-/// The parts of a token that are left when its tuples and records are taken apart.
-pub(crate) fn columns<'a>(ty: &Type, token: &'a Value) -> Vec<&'a Value> {
-    match ty {
-        Type::Unit => Vec::new(),
-        Type::Product(product) => {
-            product.parts.iter().zip(token.items()).flat_map(|(ty, part)| columns(ty, part)).collect()
-        }
-        _ => vec![token],
-    }
-}
-
 /// Names the columns of places as the model does.
 pub(crate) struct ColumnNames<'a> {
     net: &'a Net,
@@ -113,6 +102,6 @@ impl Pattern {
             return vec![(self.names.iter().map(|_| (bag.total() as u64).into()).collect(), 1)];
         }
         let row = |all: Vec<&Value>| self.names.iter().map(|(_, at, _)| all[*at].clone()).collect();
-        bag.iter().map(|(token, count)| (row(columns(ty, token)), count)).collect()
+        bag.iter().map(|(token, count)| (row(ty.row(token)), count)).collect()
     }
 }

@@ -12,14 +12,6 @@ struct Spread {
     unit: Number,
 }
 
-fn common_unit(one: &Number, other: &Number) -> Number {
-    let (mut one, mut other) = (one.abs(), other.abs());
-    while let Some(rest) = one.remainder(&other) {
-        (one, other) = (other, rest);
-    }
-    one
-}
-
 impl Spread {
     fn only(number: &Number) -> Spread {
         Spread { low: number.clone(), high: number.clone(), unit: number.abs() }
@@ -35,7 +27,7 @@ impl Spread {
             Type::Grid(grid) if !grid.cells => Some(Spread {
                 low: grid.low.clone(),
                 high: grid.point(grid.points - 1),
-                unit: common_unit(&grid.low, &grid.step),
+                unit: grid.low.common_divisor(&grid.step),
             }),
             _ => None,
         }
@@ -47,7 +39,7 @@ impl Spread {
         low: fn(Number, Number) -> Number,
         high: fn(Number, Number) -> Number,
     ) -> Spread {
-        let unit = common_unit(&self.unit, &other.unit);
+        let unit = self.unit.common_divisor(&other.unit);
         Spread { low: low(self.low, other.low), high: high(self.high, other.high), unit }
     }
 

@@ -1,4 +1,5 @@
-//! Finds the passes that mean nothing: a premise that is never true, or a transition that never fires.
+//! Finds the passes that mean nothing: a premise that is never true, a transition that never fires, or runs
+//! that a fault cuts short while nobody asks about it.
 //!
 //! These are asides. The work that the verdicts need anyway settles them, or a brief search once all
 //! verdicts are out, or nothing does. So a note is always true, but a large net may lack one.
@@ -8,7 +9,7 @@ use std::time::Duration;
 
 use itertools::Itertools;
 use pnc_core::Control;
-use pnc_net::{Expr, Fold, Loop, Net, Op, Property, PropertyKind, Type};
+use pnc_net::{Expr, Fold, Loop, Narration, Net, Op, Property, PropertyKind, Type};
 use pnc_portfolio::{Options, Outcome, Query};
 use pnc_source::Span;
 
@@ -36,8 +37,13 @@ struct Doubt {
 }
 
 enum Subject {
-    Check { property: usize, note: String },
+    Check {
+        property: usize,
+        note: String,
+    },
     Transition(String),
+    /// A note for every result.
+    Runs(String),
 }
 
 /// Collects what a formula demands only under some condition.
@@ -166,6 +172,16 @@ impl Doubts {
             let acts = if is_timed { Expr::logic(Op::Fires(label), []) } else { enabled(label) };
             doubt(possibly(acts), Subject::Transition(net.label_name(label)));
         }
+        let contracts = net.narration.iter().flat_map(|it| &it.checks);
+        let contracts = contracts.filter(|it| it.origin.name == Narration::CONTRACTS).cloned();
+        let ends_of_runs = contracts.chain(net.may_fault().then(Property::in_range));
+        for check in ends_of_runs.filter(|_| !properties.is_empty() && net.approximation.is_none()) {
+            let name = &check.origin.name;
+            if properties.iter().all(|asked| asked.origin.name != *name) {
+                let note = format!("`{name}` fails, so this may cover only the runs up to that");
+                doubt(check.formula, Subject::Runs(note));
+            }
+        }
         let is_small = !doubts.is_empty() && net.transitions.len() <= MOST_SEARCHED_AGAIN;
         Doubts { doubts, net: is_small.then(|| net.clone()) }
     }
@@ -175,6 +191,7 @@ impl Doubts {
         self.doubts.retain(|doubt| match &doubt.subject {
             Subject::Check { property, note } => !run.results[*property].notes.contains(note),
             Subject::Transition(name) => !run.dead_transitions.contains(name),
+            Subject::Runs(note) => run.results.iter().all(|result| !result.notes.contains(note)),
         });
         self
     }
@@ -195,11 +212,12 @@ impl Doubts {
         let matters = |doubt: &Doubt| match doubt.subject {
             Subject::Check { property, .. } => holds(&results[property]),
             Subject::Transition(_) => results.iter().any(holds),
+            Subject::Runs(_) => true,
         };
         let open =
             self.doubts.iter().positions(|it| it.is_confirmed.get().is_none() && matters(it)).collect_vec();
         let Some(net) = self.net.as_ref().filter(|_| !open.is_empty()) else { return };
-        let of_a_pass = open.iter().any(|&at| matches!(self.doubts[at].subject, Subject::Check { .. }));
+        let of_a_pass = open.iter().any(|&at| !matches!(self.doubts[at].subject, Subject::Transition(_)));
         let slowest =
             Duration::from_secs_f64(results.iter().map(|result| result.seconds).fold(0.0, f64::max));
         let moment = Duration::from_millis(if of_a_pass { 200 } else { 20 }) + slowest / 10;
@@ -214,7 +232,7 @@ impl Doubts {
         // An unrolled loop repeats a premise, which is in vain only if it is in every round.
         let of_checks = self.doubts.iter().filter_map(|doubt| match &doubt.subject {
             Subject::Check { property, note } => Some(((*property, note), doubt)),
-            Subject::Transition(_) => None,
+            Subject::Transition(_) | Subject::Runs(_) => None,
         });
         let rounds = of_checks.clone().into_group_map();
         for key @ (property, note) in of_checks.map(|(key, _)| key).unique() {
@@ -224,8 +242,10 @@ impl Doubts {
             }
         }
         for doubt in self.doubts.iter().filter(is_confirmed) {
-            if let Subject::Transition(name) = &doubt.subject {
-                run.dead_transitions.push(name.clone());
+            match &doubt.subject {
+                Subject::Transition(name) => run.dead_transitions.push(name.clone()),
+                Subject::Runs(note) => run.results.iter_mut().for_each(|it| it.notes.push(note.clone())),
+                Subject::Check { .. } => {}
             }
         }
     }

@@ -35,9 +35,9 @@ pub struct Replay {
     /// Where the records are firings, those of this transition or instance are not recorded
     #[arg(long, value_name = "TRANSITION")]
     hidden: Vec<String>,
-    /// The most steps that may happen unobserved between two records
-    #[arg(long, value_name = "N", default_value_t = 8)]
-    unobserved: usize,
+    /// The most steps that may happen unobserved between two records [default: at least 8 are tried, and a record that may need more is unknown]
+    #[arg(long, value_name = "N")]
+    unobserved: Option<usize>,
     /// Let a number be off by so many steps of its grid
     #[arg(long, value_name = "N", default_value_t = 0)]
     tolerance: u64,
@@ -137,7 +137,11 @@ fn one(
         let replayed = pnc_play::replay(&game, path, reading, control)?;
         let mut json = json!(replayed);
         json["file"] = file.clone().into();
-        return Ok(Told { text: text(&file, &replayed), json, status: replayed.exit_status() });
+        let status = match replayed.exit_status() {
+            0 if replayed.unwatched_checks.iter().any(|name| is_named(&loaded.request, name)) => UNDECIDED,
+            status => status,
+        };
+        return Ok(Told { text: text(&file, &replayed), json, status });
     };
     let (verdict, finding) = saved.test(&game).map_err(|problem| format!("{file}: {problem}"))?;
     let (style, word, status) = match verdict {
@@ -147,6 +151,11 @@ fn one(
     };
     let text = format!("{file}: {}: {}\n", styled(style, word), printable(&finding));
     Ok(Told { text, json: json!({ "file": file, "verdict": verdict, "finding": finding }), status })
+}
+
+/// Whether the user has asked about a check on the command line.
+fn is_named(request: &Request, check: &str) -> bool {
+    !request.only.is_empty() || request.checks.iter().any(|formula| formula.trim() == check)
 }
 
 fn text(file: &str, replayed: &Replayed) -> String {

@@ -224,7 +224,7 @@ fn changed_recordings() {
             folder.write("run", text);
             let (game, reading) = (
                 Game::watching(net.clone(), loaded).unwrap(),
-                Reading { unobserved: 3, ..Reading::default() },
+                Reading { unobserved: Some(3), ..Reading::default() },
             );
             pnc_play::replay(&game, &folder.path().join("run"), &reading, &control).is_ok()
         },

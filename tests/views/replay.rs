@@ -55,6 +55,20 @@ fn hidden_steps_fill_the_gaps_and_leave_doubt() {
 }
 
 #[test]
+fn what_was_not_looked_at_is_undecided() {
+    let stairs = "scenario Stairs {
+        place level: 0..=999 = [0];
+        transition up { take level(n); when n < 999; put level(n + 1); }
+    }";
+    assert_says(&replayed(stairs, "level\n500\n", &[]), 3, &["unknown", "within 8 unobserved steps"]);
+    assert_says(&replayed(stairs, "level\n500\n", &["--unobserved", "8"]), 1, &["cannot follow"]);
+    assert_says(&replayed(stairs, "level\n500\n", &["--unobserved", "500"]), 0, &["follows"]);
+    assert_says(&replayed(stairs, "level\n12\n", &[]), 0, &["follows"]);
+    let branching = ["--check", "always possibly level(999)"];
+    assert_says(&replayed(stairs, "level\n2\n", &branching), 3, &["follows", "not watched"]);
+}
+
+#[test]
 fn values_are_put_on_the_grid() {
     assert_says(&replayed(TANK, "time,level\n0,0.1\n1,0.6\n2,0.8\n", &[]), 0, &["follows all 3"]);
     assert_says(

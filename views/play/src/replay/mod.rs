@@ -21,13 +21,15 @@ use serde::Serialize;
 use self::sightings::{Columns, MOST_ROWS, Sighting, TIME, TRANSITION};
 use self::values::Translator;
 use crate::game::{Moment, Position};
-
 use crate::names::{Transitions, place_names};
 use crate::records::{Record, Records};
 use crate::{Game, Pattern, Standing};
 
 /// Between two records.
 const MOST_POSITIONS: usize = 200_000;
+/// Where the user has set no bound, so many unobserved steps are tried, and more while the positions are few.
+const USUAL_UNOBSERVED: usize = 8;
+const FEW_POSITIONS: usize = 200;
 
 /// How to read a recording.
 #[derive(Default)]
@@ -40,7 +42,7 @@ pub struct Reading {
     /// The transition that fires once between two moments, where the records are tokens.
     pub tick: Option<String>,
     /// The most steps without a record, between two records.
-    pub unobserved: usize,
+    pub unobserved: Option<usize>,
     /// By how many steps of its grid a number may be off.
     pub tolerance: u64,
 }
@@ -284,6 +286,7 @@ impl Follower<'_> {
     fn follow(&mut self, sighting: &Sighting, due: Option<i64>) -> Result<(), Hitch> {
         let (game, net, are_firings) = (self.game, &*self.game.net, self.columns.are_firings());
         let (mut seen, mut found, mut nearest) = (FxHashMap::default(), IndexSet::<Position>::new(), None);
+        let most_unobserved = self.reading.unobserved.unwrap_or(USUAL_UNOBSERVED);
         // Each with the ticks that are still due, and the number of unobserved steps that led to it.
         let mut queue: VecDeque<_> =
             self.moments.iter().map(|moment| (moment.clone(), due.unwrap_or(0), 0)).collect();
@@ -321,7 +324,10 @@ impl Follower<'_> {
             for (next, left, further) in onward {
                 if seen.get(&(next.clone(), left)).is_some_and(|&least| least <= further) {
                     continue;
-                } else if further > self.reading.unobserved {
+                }
+                let may_go_on =
+                    self.reading.unobserved.is_none() && !self.is_cut_short && seen.len() < FEW_POSITIONS;
+                if further > most_unobserved && !may_go_on {
                     self.is_cut_short = true;
                     continue;
                 }
@@ -338,13 +344,17 @@ impl Follower<'_> {
         }
         if found.is_empty() {
             self.nearest = nearest.map(|(_, marking)| self.columns.told(net, sighting, Some(&marking)));
-            let within = self
-                .is_cut_short
-                .then(|| format!(" within {}", counted(self.reading.unobserved, "unobserved step")));
+            let within =
+                self.is_cut_short.then(|| format!(" within {}", counted(most_unobserved, "unobserved step")));
             let when = if game.is_timed() { format!(" at time {}", self.time) } else { String::new() };
             let (verb, told) =
                 (if are_firings { "fire" } else { "reach" }, self.columns.told(net, sighting, None));
-            return Err(Hitch::Model(format!("it cannot {verb} {told}{when}{}", within.unwrap_or_default())));
+            let reason = format!("it cannot {verb} {told}{when}{}", within.unwrap_or_default());
+            return Err(if self.is_cut_short && self.reading.unobserved.is_none() {
+                Stop::beyond(format!("{reason}; say with `--unobserved` how many there may be")).into()
+            } else {
+                Hitch::Model(reason)
+            });
         }
         self.moments = found.into_iter().map(|position| game.look(position)).try_collect()?;
         Ok(())

@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -108,9 +108,9 @@ pub struct Inputs {
 
 #[derive(Args)]
 pub struct Output {
-    /// How to print the results. `html` and `junit` are only for verdicts, and `sarif` also for errors
-    #[arg(long, value_enum, default_value_t)]
-    pub format: Format,
+    /// How to print the results. `html` and `junit` are only for verdicts, and `sarif` also for errors [default: by the ending of the output, or text]
+    #[arg(long, value_enum)]
+    pub format: Option<Format>,
     /// Write the results to this file, which is replaced only once they are complete
     #[arg(short, long = "output", value_name = "FILE")]
     pub output: Option<PathBuf>,
@@ -300,6 +300,17 @@ impl Inputs {
             needs_scenario,
             ..Request::default()
         }
+    }
+}
+
+/// The format that is asked for, or else the one that the file's name ends in.
+pub fn format_of<F: ValueEnum + Default>(asked: Option<F>, to: Option<&Path>) -> F {
+    asked.or_else(|| F::from_str(to?.extension()?.to_str()?, true).ok()).unwrap_or_default()
+}
+
+impl Output {
+    pub fn format(&self) -> Format {
+        format_of(self.format, self.output.as_deref())
     }
 }
 

@@ -83,10 +83,11 @@ fn verify(verify: Verify) -> io::Result<u8> {
         verifier: Some(verify.search.engine),
         ..verify.inputs.request(true)
     };
-    let traces =
-        verify.traces != Traces::None || verify.output.format == Format::Json || verify.save_traces.is_some();
+    let traces = verify.traces != Traces::None
+        || verify.output.format() == Format::Json
+        || verify.save_traces.is_some();
     // Only a JSON report can be the next baseline.
-    let kept = Vec::from_iter(verify.baseline.clone().filter(|_| verify.output.format != Format::Json));
+    let kept = Vec::from_iter(verify.baseline.clone().filter(|_| verify.output.format() != Format::Json));
     if let Err(problem) = Destination::open(verify.output.output.as_deref(), &kept) {
         return refuse(problem);
     }

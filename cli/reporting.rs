@@ -58,10 +58,11 @@ pub fn report_with(
     Extras { baseline, save_traces, random, arrangement }: Extras,
     as_text: impl Fn(&Report) -> String,
 ) -> io::Result<u8> {
+    let format = to.format();
     let has_verdicts =
         random.is_some() || job.is_some_and(|(job, _)| matches!(job, Job::Verify | Job::Races));
     if !has_verdicts
-        && (matches!(to.format, Format::Html | Format::Junit) || to.format == Format::Sarif && job.is_some())
+        && (matches!(format, Format::Html | Format::Junit) || format == Format::Sarif && job.is_some())
     {
         return refuse("that format is for verdicts, and this command has none");
     } else if let Some((folder, Err(cause))) =
@@ -74,7 +75,7 @@ pub fn report_with(
         Err(problem) => return refuse(problem),
     };
     let request = Request { threads: limits.threads, ..request };
-    let (campaign, format) = (Arc::new(Campaign::new(Resources::new(limits))), to.format);
+    let campaign = Arc::new(Campaign::new(Resources::new(limits)));
     crate::progress::stream(&campaign);
     let (reader, target) = (ManuallyDrop::new(Database::default()), destination.clone());
     let db = Database::clone(&reader);

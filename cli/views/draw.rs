@@ -7,7 +7,8 @@ use clap::{Args, ValueEnum};
 use pnc_draw::{Depth, Diagram, READABLE_NODES};
 use pnc_driver::{Database, Limits, Loaded};
 
-use super::{Model, Refusal, first_subject, format_of, one_file, produce};
+use super::{Model, Refusal, first_subject, one_file, produce};
+use crate::arguments::format_of;
 
 const USUAL_STATES: usize = 30;
 /// With more arrows than these, half as many states are drawn.

@@ -13,7 +13,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use pnc_driver::{Database, Db, Limits, Loaded, Request, Resources, Settings, Subject, Written, usage_error};
 use pnc_source::Diagnostic;
 
@@ -102,11 +102,6 @@ fn produce_or(
     };
     let work = move |db: &_, loaded: &_, resources: &_| converted(work(db, loaded, resources));
     convert_or(request, limits, to, work, || so_far().map(converted))
-}
-
-/// The format that is asked for, or else the one that the file's name ends in.
-fn format_of<F: ValueEnum + Default>(asked: Option<F>, to: Option<&Path>) -> F {
-    asked.or_else(|| F::from_str(to?.extension()?.to_str()?, true).ok()).unwrap_or_default()
 }
 
 /// It says which one that is, if there are more.

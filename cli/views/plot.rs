@@ -10,8 +10,8 @@ use pnc_driver::report::Run;
 use pnc_driver::{Control, Course, Request};
 use pnc_net::Number;
 
-use super::{Model, format_of, one_file, produce};
-use crate::arguments::TimeLimit;
+use super::{Model, one_file, produce};
+use crate::arguments::{TimeLimit, format_of};
 
 #[derive(Args)]
 pub struct Plot {

@@ -10,7 +10,8 @@ use pnc_driver::Request;
 use pnc_driver::report::Verdict;
 use pnc_studies::{Cell, Findings, Range};
 
-use super::{Model, Product, Refusal, format_of, one_file, produce_or};
+use super::{Model, Product, Refusal, one_file, produce_or};
+use crate::arguments::format_of;
 use crate::output::{BAD, DOUBTFUL, GOOD, STRONG, printable, styled};
 use crate::table::{plain, table};
 use crate::{BROKEN, UNDECIDED};

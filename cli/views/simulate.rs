@@ -77,7 +77,7 @@ pub fn run(
         let runs = Runs { count, steps: random.steps as usize, seed, has_noise: !random.no_noise };
         let extras = Extras { random: Some(runs), save_traces: random.save_traces, ..Extras::default() };
         return report_with(request, None, random.time_limit.limits(), &random.output, extras, text);
-    } else if random.output.output.is_some() || random.output.format != Format::Text {
+    } else if random.output.output.is_some() || random.output.format() != Format::Text {
         return refuse("`--format` and `--output` are for the report of `--runs`");
     }
     let saved = match trace.map(|path| SavedTrace::read(&path, &request)).transpose() {

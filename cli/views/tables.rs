@@ -9,8 +9,8 @@ use pnc_driver::{Control, usage_error};
 use pnc_source::abridged;
 use pnc_studies::Table;
 
-use super::{Model, format_of, one_file, produce};
-use crate::arguments::TimeLimit;
+use super::{Model, one_file, produce};
+use crate::arguments::{TimeLimit, format_of};
 use crate::output::{FAINT, STRONG};
 use crate::table::{plain, table};
 

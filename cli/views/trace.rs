@@ -8,7 +8,8 @@ use pnc_draw::{Markup, markup};
 use pnc_driver::{Limits, Request};
 use pnc_play::{Game, Play, Plotting, SavedTrace};
 
-use super::{Model, format_of, one_file, produce, refuse};
+use super::{Model, one_file, produce, refuse};
+use crate::arguments::format_of;
 use crate::output::Destination;
 
 #[derive(Args)]

@@ -121,7 +121,17 @@ fn a_baseline_tells_files_of_one_name_apart_and_is_kept() {
     folder.write("b/m.pns", LOCK);
     let compare = ["verify", "b/m.pns", "--baseline", "base.json"];
     assert_says(&folder.run(&compare), 1, &["holds -> fails"]);
-    assert_says(&folder.run(&[&compare[..], &["-o", "base.json"]].concat()), 2, &["one of the inputs"]);
+    let as_text = ["--format", "text", "-o", "base.json"];
+    assert_says(&folder.run(&[&compare[..], &as_text].concat()), 2, &["one of the inputs"]);
+}
+
+#[test]
+fn the_ending_of_a_file_chooses_its_format() {
+    let folder = varied();
+    for (name, start) in [("out.json", "{"), ("out.HTML", "<!"), ("out.sarif", "{"), ("out.txt", "Lock")] {
+        folder.run(&["verify", "model.pns", "-o", name]);
+        assert!(folder.read(name).trim_start().starts_with(start), "{}", folder.read(name));
+    }
 }
 
 #[test]

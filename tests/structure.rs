@@ -1,6 +1,7 @@
 //! What `pnc inspect` tells of a net.
 
 use crate::support::command::Folder;
+use crate::support::compile;
 
 #[test]
 fn a_net_with_no_unfolding_still_has_its_numbers_of_tokens() {

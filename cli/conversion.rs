@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use pnc_driver::{Campaign, Database, Limits, Loaded, Request, Resources, Written};
+use pnc_play::SIGNATURE;
 use pnc_source::Diagnostic;
 
 use crate::arguments::Format;
@@ -105,9 +106,23 @@ fn destinations(files: &[Written], to: Option<&Path>, inputs: &[PathBuf]) -> io:
             path.display(),
             files[0].ending
         ))),
+        own if is_foreign(&own, &file.text, path) => Err(io::Error::other(format!(
+            "`{}` would be replaced, and it is not from an earlier `{}`; remove it, or choose another name",
+            own.display(),
+            path.display()
+        ))),
         own => Destination::open(Some(&own), inputs),
     };
     [Ok(first)].into_iter().chain(files[1..].iter().map(companion)).collect()
+}
+
+/// Whether there is a file that the user has not named, and that pnc has not written. A format with no
+/// signature tells only by the file that it goes with.
+fn is_foreign(companion: &Path, new: &str, first: &Path) -> bool {
+    match new.contains(SIGNATURE) {
+        true => std::fs::read(companion).is_ok_and(|old| !String::from_utf8_lossy(&old).contains(SIGNATURE)),
+        false => companion.exists() && !first.exists(),
+    }
 }
 
 fn keep(destinations: &[Destination], files: &[Written]) -> io::Result<()> {

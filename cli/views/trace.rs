@@ -106,20 +106,7 @@ pub fn run(Trace { model, trace, only, values, format, output }: Trace) -> io::R
             }
             Format::Sumo => {
                 let stem = named.as_deref().and_then(Path::file_stem).unwrap_or_default().to_string_lossy();
-                let files = pnc_play::sumo_files(&play, &plotting, &stem)?;
-                let mut beside =
-                    named.iter().flat_map(|path| files[1..].iter().map(|it| path.with_extension(&it.ending)));
-                let is_foreign = |path: &PathBuf| {
-                    std::fs::read(path)
-                        .is_ok_and(|text| !String::from_utf8_lossy(&text).contains(pnc_play::SIGNATURE))
-                };
-                match beside.find(is_foreign) {
-                    Some(path) => {
-                        Err(format!("`{}` would be replaced, and pnc did not write it", path.display())
-                            .into())
-                    }
-                    None => Ok((files, 0)),
-                }
+                Ok((pnc_play::sumo_files(&play, &plotting, &stem)?, 0))
             }
         }
     })

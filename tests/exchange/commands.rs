@@ -315,3 +315,15 @@ fn a_drawn_net_is_a_module() {
     assert_eq!(counts(&folder, "model.pns"), ["5", "4"]);
     succeed(&folder, "verify model.pns");
 }
+
+#[test]
+fn a_file_of_the_users_is_not_taken_for_a_companion() {
+    let folder = Folder::model(LOCK);
+    folder.write("own.ltl", "by hand");
+    let ran = folder.run(&["build", "model.pns", "--to", "tina", "-o", "own.net"]);
+    assert_eq!((ran.status, &*folder.read("own.ltl")), (2, "by hand"));
+    assert!(ran.err.contains("`own.ltl` would be replaced"), "{}", ran.err);
+    for _ in 0..2 {
+        succeed(&folder, "build model.pns --to tina -o fresh.net");
+    }
+}

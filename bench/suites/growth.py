@@ -147,9 +147,9 @@ def served(words: list[str], folder: Path) -> Run:
     with Running([PNC, *words], folder, stdout=subprocess.PIPE) as running:
         assert running.process.stdout
         address = urlsplit(running.process.stdout.readline().decode().split()[4])
-        for method, path in [("GET", "/"), ("POST", "/0/random/100"), ("GET", "/")]:
+        for method, path in [("GET", ""), ("POST", "0/random/100"), ("GET", "")]:
             connection = HTTPConnection(address.netloc)
-            connection.request(method, path, headers={"Origin": f"http://{address.netloc}"})
+            connection.request(method, address.path + path, headers={"Origin": f"http://{address.netloc}"})
             response = connection.getresponse()
             assert response.status < 400
             response.read()

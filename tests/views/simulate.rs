@@ -179,13 +179,14 @@ fn a_trace_is_shown_as_a_chart_and_as_plots() {
 }
 
 #[test]
-fn the_page_answers_only_its_own_host_and_origin() {
+fn the_page_answers_only_its_own_host_origin_and_path() {
     let folder = Folder::model(LOCK);
     let mut server =
         folder.command(&["simulate", "model.pns", "--serve"]).stdout(Stdio::piped()).spawn().unwrap();
     let greeting = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-    let own = greeting.split('/').nth(2).unwrap();
+    let [own, secret] = [2, 3].map(|part| greeting.split('/').nth(part).unwrap());
     let ask = |request: &str, host: &str, more: &str| {
+        let request = request.replace('~', secret);
         let (mut stream, mut answer) = (std::net::TcpStream::connect(own).unwrap(), String::new());
         write!(stream, "{request} HTTP/1.1\r\nHost: {host}\r\n{more}Connection: close\r\n\r\n").unwrap();
         stream.read_to_string(&mut answer).unwrap();
@@ -193,22 +194,24 @@ fn the_page_answers_only_its_own_host_and_origin() {
     };
     let origin = format!("Origin: http://{own}\r\n");
     let answers = [
-        ask("GET /", "elsewhere.example", ""),
-        ask("GET /", own, "Sec-Fetch-Site: cross-site\r\n"),
-        ask("POST /0/fire/0", own, "Origin: http://elsewhere.example\r\n"),
-        ask("POST /0/fire/0", own, ""),
-        ask("GET /0/fire/0", own, ""),
-        ask("POST /0/fire/0", own, &origin),
-        ask("POST /0/fire/0", own, &origin),
+        ask("GET /~/", "elsewhere.example", ""),
+        ask("GET /~/", own, "Sec-Fetch-Site: cross-site\r\n"),
+        ask("POST /~/0/fire/0", own, "Origin: http://elsewhere.example\r\n"),
+        ask("POST /~/0/fire/0", own, ""),
+        ask("GET /~/0/fire/0", own, ""),
+        ask("POST /~/0/fire/0", own, &origin),
+        ask("POST /~/0/fire/0", own, &origin),
+        ask("GET /~/", own, ""),
         ask("GET /", own, ""),
     ];
     server.kill().and_then(|()| server.wait()).unwrap();
     assert!(own.starts_with("127.0.0.1:"));
     assert_eq!(
         answers.each_ref().map(|it| &it[9..12]),
-        ["403", "403", "403", "403", "404", "303", "303", "200"]
+        ["403", "403", "403", "403", "404", "303", "303", "200", "403"]
     );
     assert!(answers[7].contains("step 1 of 1") && answers[7].contains("out of date"));
+    assert!(secret.len() == 16 && !answers[8].contains(secret));
 }
 
 #[test]

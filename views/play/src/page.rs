@@ -42,7 +42,7 @@ impl Page<'_> {
     fn button(&self, action: Option<Action>, text: &str, more: Markup) -> Markup {
         match action {
             Some(action) => markup!(
-                r#"<button formaction="/{}/{}"{}>{}</button> "#,
+                r#"<button formaction="{}/{}"{}>{}</button> "#,
                 self.revision,
                 action.path(),
                 more,
@@ -73,7 +73,7 @@ impl Page<'_> {
         let buttons = buttons.into_iter().chain(waits.into_iter().filter(|_| self.play.game.is_timed()));
         let buttons: Markup =
             buttons.map(|(text, action)| self.button(action, text, Markup::default())).collect();
-        markup!("<p>{}<a href=\"/trace.json\" download>Save the trace</a></p>\n", buttons)
+        markup!("<p>{}<a href=\"trace.json\" download>Save the trace</a></p>\n", buttons)
     }
 
     fn options(&self) -> Markup {

@@ -1,4 +1,4 @@
-//! Serves the simulator's page to this machine alone.
+//! Serves the simulator's page to this machine alone, and there only to who has been told its address.
 
 use std::io::{self, Cursor};
 use std::net::Ipv4Addr;
@@ -13,6 +13,8 @@ use crate::{Action, Plotting, SavedTrace, Session};
 pub struct Server {
     server: tiny_http::Server,
     port: u16,
+    /// All paths start with it. It is random, since every user of the machine can reach the port.
+    root: String,
 }
 
 fn answer(status: u16, text: impl Into<String>, headers: &[(&str, &str)]) -> Response<Cursor<Vec<u8>>> {
@@ -20,6 +22,7 @@ fn answer(status: u16, text: impl Into<String>, headers: &[(&str, &str)]) -> Res
         ("Cache-Control", "no-store"),
         ("Content-Security-Policy", "frame-ancestors 'none'"),
         ("Cross-Origin-Resource-Policy", "same-origin"),
+        ("Referrer-Policy", "same-origin"),
         ("X-Content-Type-Options", "nosniff"),
     ];
     let response = Response::from_string(text).with_status_code(status);
@@ -34,11 +37,13 @@ impl Server {
         let server = tiny_http::Server::http((Ipv4Addr::LOCALHOST, port))
             .map_err(|cause| format!("port {port} cannot be used: {cause}"))?;
         let port = server.server_addr().to_ip().expect("it listens on TCP").port();
-        Ok(Server { server, port })
+        let secret =
+            getrandom::u64().map_err(|cause| format!("the system gives no random numbers: {cause}"))?;
+        Ok(Server { server, port, root: format!("/{secret:016x}/") })
     }
 
     pub fn address(&self) -> String {
-        format!("http://{}:{}/", Ipv4Addr::LOCALHOST, self.port)
+        format!("http://{}:{}{}", Ipv4Addr::LOCALHOST, self.port, self.root)
     }
 
     /// Another site could reach this port through a name of its own, or through a form in the user's browser.
@@ -70,32 +75,35 @@ impl Server {
                 Ok(request) => request,
                 Err(cause) => return cause,
             };
-            let response = match (request.method(), &request.url().split('/').skip(1).collect::<Vec<_>>()[..])
-            {
-                _ if !self.is_own(&request) => {
-                    answer(403, format!("The simulator answers only at {}\n", self.address()), &[])
-                }
-                (Method::Get, [""]) => {
-                    let html =
-                        Page { play: &session.play, revision }.html(&mut drawing, plotting, &complaint);
-                    answer(200, html, &[("Content-Type", "text/html; charset=utf-8")])
-                }
-                (Method::Get, ["trace.json"]) => {
-                    answer(200, save(session.play.trace()).json(), &[("Content-Type", "application/json")])
-                }
-                (Method::Post, [seen, verb, number])
-                    if let Some(action) = number.parse().ok().and_then(|it| Action::at(verb, it)) =>
-                {
-                    let outcome = if seen.parse() == Ok(revision) {
-                        session.act(action)
-                    } else {
-                        Err("that page was out of date".into())
-                    };
-                    (revision, complaint) = (revision + 1, outcome.err().unwrap_or_default());
-                    answer(303, "", &[("Location", "/")])
-                }
-                _ => answer(404, "There is no such page.\n", &[]),
-            };
+            let path = request.url().strip_prefix(&self.root).filter(|_| self.is_own(&request));
+            let response =
+                match (request.method(), &path.unwrap_or_default().split('/').collect::<Vec<_>>()[..]) {
+                    _ if path.is_none() => {
+                        answer(403, "The simulator answers only at the address that it has printed.\n", &[])
+                    }
+                    (Method::Get, [""]) => {
+                        let html =
+                            Page { play: &session.play, revision }.html(&mut drawing, plotting, &complaint);
+                        answer(200, html, &[("Content-Type", "text/html; charset=utf-8")])
+                    }
+                    (Method::Get, ["trace.json"]) => answer(
+                        200,
+                        save(session.play.trace()).json(),
+                        &[("Content-Type", "application/json")],
+                    ),
+                    (Method::Post, [seen, verb, number])
+                        if let Some(action) = number.parse().ok().and_then(|it| Action::at(verb, it)) =>
+                    {
+                        let outcome = if seen.parse() == Ok(revision) {
+                            session.act(action)
+                        } else {
+                            Err("that page was out of date".into())
+                        };
+                        (revision, complaint) = (revision + 1, outcome.err().unwrap_or_default());
+                        answer(303, "", &[("Location", &self.root)])
+                    }
+                    _ => answer(404, "There is no such page.\n", &[]),
+                };
             // The browser may have gone on to another page.
             drop(request.respond(response));
         }

@@ -444,6 +444,18 @@ fn fixed_delays_agree_with_their_simulation() {
 }
 
 #[test]
+fn a_simulation_gives_no_steady_state_of_a_net_that_still_drifts() {
+    let filling = "scenario Filling {
+        place waiting;
+        transition arrive { put waiting; rate 2; }
+        transition serve { take waiting; rate 1; }
+        measure length: steady(count(waiting));
+    }";
+    let found = outcomes(filling, Engine::Simulation).unwrap();
+    assert!(matches!(found[0].verdict, Verdict::Unknown { .. }), "{:?}", found[0].verdict);
+}
+
+#[test]
 fn a_simulation_does_not_trust_runs_that_agree() {
     let forked = "scenario Forked {
         place a = 1; place good;

@@ -143,19 +143,27 @@ impl<'a> Estimator<'a> {
     /// Doubles the runs, or their length, until the interval is narrow or the steps are used up.
     fn estimate(&mut self, trial: Trial) -> Result<Figure, Stop> {
         let steps = |streams: &[Run]| streams.iter().map(|run| run.steps).sum::<u64>();
+        let (is_steady, mut shorter) = (matches!(trial, Trial::Steady { .. }), None::<Figure>);
         let (start, mut sums, mut runs, mut latest) = (steps(&self.streams), [0.0; STREAMS], 0, None);
         for size in (7..32).map(|round| 1u64 << round) {
             let more = match self.round(trial, size) {
                 Err(Stop::Time) if latest.is_some() => break,
                 other => other?,
             };
-            sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
-            runs += if let Trial::Steady { .. } = trial { LONG_RUNS } else { size };
+            // Shorter runs have had less time to settle, so they do not count.
+            sums.iter_mut()
+                .zip(more)
+                .for_each(|(sum, more)| *sum = if is_steady { more } else { *sum + more });
+            runs = if is_steady { LONG_RUNS } else { runs + size };
             // Streams that agree say nothing of how far off they are.
             let differ = sums.iter().map(|sum| (*sum as f32).to_bits()).unique().count() > 2;
             let is_telling =
                 differ || matches!(trial, Trial::Until { .. }) || sums.iter().any(|sum| sum.is_infinite());
             latest = is_telling.then(|| interval(trial, sums.map(|sum| sum / runs as f64), runs));
+            if is_steady {
+                let before = std::mem::replace(&mut shorter, latest.clone());
+                latest = latest.filter(|now| before.is_some_and(|before| overlap(&before, now)));
+            }
             if latest.as_ref().is_some_and(|it| it.is_within(NARROW))
                 || steps(&self.streams) - start > MOST_STEPS
             {
@@ -163,7 +171,10 @@ impl<'a> Estimator<'a> {
             }
         }
         latest.ok_or_else(|| {
-            Stop::beyond("the simulated runs hardly differed, which tells nothing of rare events")
+            Stop::beyond(match shorter {
+                Some(_) => "the net had not settled by the end of the simulated runs",
+                None => "the simulated runs hardly differed, which tells nothing of rare events",
+            })
         })
     }
 
@@ -171,7 +182,7 @@ impl<'a> Estimator<'a> {
     fn round(&mut self, trial: Trial, size: u64) -> Result<Vec<f64>, Stop> {
         let control = self.control;
         let of_stream = move |run: &mut Run| match trial {
-            Trial::Steady { reward } => (0..LONG_RUNS).map(|_| steady(run, reward, 32 * size, control)).sum(),
+            Trial::Steady { reward } => (0..LONG_RUNS).map(|_| steady(run, reward, 16 * size, control)).sum(),
             Trial::Fading { reward, rate } => {
                 let faded = |_| {
                     let end = run.lifetime(rate);
@@ -198,6 +209,11 @@ impl<'a> Estimator<'a> {
 
 fn not_simulated() -> Stop {
     Stop::beyond("`next`, and figures in other states than the first are not simulated")
+}
+
+fn overlap(one: &Figure, other: &Figure) -> bool {
+    let ((low, high), (other_low, other_high)) = (one.ends(), other.ends());
+    low <= other_high && other_low <= high
 }
 
 /// Wilson's interval for a probability, and else Student's for the means of the streams.

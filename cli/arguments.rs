@@ -142,7 +142,7 @@ pub struct TimeLimit {
 
 #[derive(Args)]
 #[command(next_help_heading = "Search")]
-pub struct Search {
+pub struct Budget {
     #[command(flatten)]
     pub time_limit: TimeLimit,
     /// Stay below this much memory, as in 500MB or 4GiB [default: most of what is available]
@@ -151,6 +151,13 @@ pub struct Search {
     /// Use at most this many cores [default: all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Search")]
+pub struct Search {
+    #[command(flatten)]
+    pub budget: Budget,
     /// Use one group of engines only. For tests and benchmarks
     #[arg(long, default_value = "auto", value_parser = PossibleValuesParser::new(Engine::names()).try_map(|name| Engine::named(&name).ok_or("no such engine")))]
     pub engine: Engine,
@@ -247,18 +254,16 @@ pub struct States {
 }
 
 #[derive(Args)]
-#[command(mut_args(on_the_interpreter))]
 pub struct Races {
     #[command(flatten)]
     pub inputs: Inputs,
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
-    pub search: Search,
+    pub budget: Budget,
 }
 
 #[derive(Args)]
-#[command(mut_args(on_the_interpreter))]
 pub struct Refines {
     /// The PNS file that declares or imports both
     pub file: PathBuf,
@@ -276,7 +281,7 @@ pub struct Refines {
     #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
-    pub search: Search,
+    pub budget: Budget,
 }
 
 #[derive(Args)]
@@ -320,7 +325,7 @@ impl TimeLimit {
     }
 }
 
-impl Search {
+impl Budget {
     pub fn limits(&self) -> Limits {
         Limits {
             memory: self.memory_limit,
@@ -328,15 +333,16 @@ impl Search {
             ..self.time_limit.limits()
         }
     }
+}
+
+impl Search {
+    pub fn limits(&self) -> Limits {
+        self.budget.limits()
+    }
 
     pub fn options(&self) -> Options {
         Options { engine: self.engine, seed: self.seed, ..Options::default() }
     }
-}
-
-/// Its search has no engines to choose from, and nothing random.
-fn on_the_interpreter(option: clap::Arg) -> clap::Arg {
-    if ["engine", "seed"].contains(&option.get_id().as_str()) { option.hide(true) } else { option }
 }
 
 pub fn define(text: &str) -> Result<(String, String), String> {

@@ -35,17 +35,17 @@ pub fn run(command: Command) -> io::Result<u8> {
             report(inspect.inputs.request(true), job, limits, &inspect.output, crate::structure::text)
         }
         Command::Test(test) => crate::testing::run(test),
-        Command::Races(Races { inputs, output, search }) => {
-            let job = Some((Job::Races, search.options()));
-            report(inputs.request(true), job, search.limits(), &output, |report| {
+        Command::Races(Races { inputs, output, budget }) => {
+            let job = Some((Job::Races, Options::default()));
+            report(inputs.request(true), job, budget.limits(), &output, |report| {
                 results::verdicts(report, Traces::All)
             })
         }
-        Command::Refines(Refines { file, detailed, abstracted, deadlocks, defines, output, search }) => {
+        Command::Refines(Refines { file, detailed, abstracted, deadlocks, defines, output, budget }) => {
             let purpose = Purpose::Comparison(Comparison { detailed, abstracted, deadlocks });
             let request = Request { files: vec![file], defines, purpose, ..Request::default() };
-            let job = Some((Job::Verify, search.options()));
-            report(request, job, search.limits(), &output, |report| results::verdicts(report, Traces::All))
+            let job = Some((Job::Verify, Options::default()));
+            report(request, job, budget.limits(), &output, |report| results::verdicts(report, Traces::All))
         }
         Command::Draw(draw) => views::draw::run(draw),
         Command::Simulate(simulate) => views::simulate::run(simulate),

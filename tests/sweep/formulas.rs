@@ -8,7 +8,7 @@ use pnc_core::Jagged;
 use pnc_ground::{ActionId, Grounder, Lasting, NodeId, Problem};
 use pnc_net::{Expr, Op, Type};
 use pnc_portfolio::Verdict;
-use pnc_temporal::{Atom, Checker, Formula, FormulaId, Formulas, connected, narrowed};
+use pnc_temporal::{Atom, Checker, Formula, FormulaId, Formulas, connected};
 use pnc_walk::Tour;
 
 use super::flat::Flat;
@@ -68,7 +68,7 @@ fn dives(case: &Case, flat: &Flat, ends: bool, trial: &mut Trial) -> Option<()> 
         case.net.properties.iter().zip(1..).filter(|(it, _)| *it.formula.ty() == Type::Bool)
     {
         if let Some(Verdict::Truth(holds)) = case.answers.right(number)
-            && let Ok(broken) = connected(case.net, &narrowed(&property.formula)).map(|it| it.negated())
+            && let Ok(broken) = connected(case.net, &property.formula).map(|it| it.negated())
             && let Ok(formula) = plain.read(&broken, &|_| None)
         {
             checks.push((&property.origin.name, *holds, broken, operators_of(&plain, formula)));

@@ -5,14 +5,14 @@ use std::ops::ControlFlow;
 use pnc_core::Stop;
 use pnc_net::{Evaluator, Expr, Fold, Frame, Loop, Net, Op, Type};
 
-use crate::is_about_a_run;
+use crate::{is_about_a_run, narrowed};
 
 /// The most instances into which the quantifiers of one property are expanded.
 const MAX_INSTANCES: usize = 1_000_000;
 
 /// The formula with nothing but `not`, `and`, `or` and temporal operators above what speaks of runs.
 pub fn connected(net: &Net, formula: &Expr) -> Result<Expr, Stop> {
-    Expansion { net, instances: 0 }.connected(formula)
+    Expansion { net, instances: 0 }.connected(&narrowed(formula))
 }
 
 struct Expansion<'a> {

@@ -12,7 +12,9 @@ pub fn narrowed(formula: &Expr) -> Expr {
         Op::Fold(Fold::All | Fold::Any, variables) => {
             let mut args = node.args().iter().map(narrowed).collect_vec();
             for (level, &variable) in variables.iter().enumerate() {
-                narrow(variable, &mut args[2 * level..]);
+                if let [source, users @ ..] = &mut args[2 * level..] {
+                    narrow(variable, source, users);
+                }
             }
             Some(node.with(node.op().clone(), args))
         }
@@ -20,14 +22,13 @@ pub fn narrowed(formula: &Expr) -> Expr {
     })
 }
 
-/// Takes the source of a loop, its filter and all that stands inside it. None if it leaves them as they are.
-fn narrow(variable: VarId, args: &mut [Expr]) -> Option<()> {
-    let (source, users) = args.split_first_mut()?;
-    let (&Op::Tokens(place), token) = (source.op(), source.ty().item().clone()) else { return None };
+/// The users are the loop's filter, and all that stands inside the loop.
+fn narrow(variable: VarId, source: &mut Expr, users: &mut [Expr]) {
+    let (&Op::Tokens(place), token) = (source.op(), source.ty().item().clone()) else { return };
     let mut pattern = match (source.arg(0).op(), &token) {
         (Op::Wildcard, Type::Product(row)) => row.parts.iter().cloned().map(Expr::wildcard).collect(),
         (Op::Build, Type::Product(_)) => source.arg(0).args().to_vec(),
-        _ => return None,
+        _ => return,
     };
     let column = |node: &Expr| match node.op() {
         Op::Field(at) if node.arg(0).as_variable() == Some(variable) => Some(*at),
@@ -46,7 +47,7 @@ fn narrow(variable: VarId, args: &mut [Expr]) -> Option<()> {
         || read.len() == pattern.len()
         || read.iter().any(|&at| *pattern[at].op() != Op::Wildcard)
     {
-        return None;
+        return;
     }
     let ty = Type::tuple(read.iter().map(|&at| token.part(at).clone()).collect());
     let span = source.span();
@@ -66,5 +67,4 @@ fn narrow(variable: VarId, args: &mut [Expr]) -> Option<()> {
     let count = Expr::arithmetic(Op::Count(place), [Expr::new(Op::Build, pattern, token.clone(), span)]);
     users[0] = Expr::logic(Op::And, [Expr::logic(Op::Gt, [count, Expr::integer(0)]), users[0].clone()]);
     *source = Expr::leaf(Op::Values, Type::list_of(ty), span);
-    Some(())
 }

@@ -1,4 +1,4 @@
-//! The one way in which a command writes files: each is made beside its place, and takes that once it is whole.
+//! How a command writes its results: each is made beside its place, and takes that once it is whole.
 
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Write};

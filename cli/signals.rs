@@ -1,5 +1,5 @@
 //! Ctrl-C, `SIGTERM` and `SIGHUP`. The first asks the work to stop. A later one ends the process, as does the
-//! first where there is no such work, but never while a file is being replaced.
+//! first where there is no such work, but never while its results are being written.
 
 use std::io;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};

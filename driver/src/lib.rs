@@ -42,7 +42,7 @@ pub use parts::{Engines, Part, Parts};
 pub use pnc_analysis::{Database, Db, File, Settings};
 pub use pnc_chance::Course;
 pub use pnc_core::{
-    Control, Limits, Overflow, Resources, STACK_BYTES, Stop, address_limit, stack_bytes, wait_for_the_end,
+    Control, Limits, Overflow, Resources, Stop, address_limit, stack_bytes, wait_for_the_end,
 };
 pub use pnc_export::{File as Written, Format as Target};
 pub use pnc_portfolio::{Engine, Options};

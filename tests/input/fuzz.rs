@@ -43,7 +43,7 @@ fn survives(usual: u64, generate: impl Fn(&mut Rng) -> String + Sync, accepts: i
         }
         (accepted, failures)
     };
-    let thread = std::thread::Builder::new().stack_size(pnc_driver::STACK_BYTES);
+    let thread = std::thread::Builder::new().stack_size(pnc_driver::stack_bytes());
     let (accepted, failures) =
         std::thread::scope(|scope| thread.spawn_scoped(scope, all_seeds).unwrap().join().unwrap());
     let told =

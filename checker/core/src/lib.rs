@@ -13,7 +13,7 @@ mod turns;
 pub use board::{Answer, Board, Finding, GoalId, Need, Question, Task};
 pub use control::{Control, Limits, Overflow, Resources, Stop};
 pub use jagged::Jagged;
-pub use memory::{STACK_BYTES, address_limit, spawn_deep, stack_bytes, wait_for_the_end};
+pub use memory::{address_limit, spawn_deep, stack_bytes, wait_for_the_end};
 pub use model::{Expander, Expansion, Halt, Model, Reading, Recoder, StepId, Steps, StoredStates};
 pub use region::Region;
 pub use space::{Numbered, Space};

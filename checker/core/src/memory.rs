@@ -13,7 +13,7 @@ const FRESH: Duration = Duration::from_millis(250);
 const LAST_WORDS: Duration = Duration::from_secs(5);
 
 /// What [`stack_bytes`] gives where addresses have no limit.
-pub const STACK_BYTES: usize = 256 << 20;
+const STACK_BYTES: usize = 256 << 20;
 
 static IS_REFUSED: AtomicBool = AtomicBool::new(false);
 

@@ -13,8 +13,7 @@ pub fn read_file(path: &Path, most_bytes: u64) -> Result<Vec<u8>, String> {
     if length > most_bytes {
         return Err(too_large());
     }
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(length as usize + 1).map_err(|_| "there is not enough memory for it")?;
+    let mut bytes = Vec::with_capacity(length as usize + 1);
     file.take(most_bytes + 1).read_to_end(&mut bytes).map_err(|cause| cause.to_string())?;
     if bytes.len() as u64 > most_bytes { Err(too_large()) } else { Ok(bytes) }
 }

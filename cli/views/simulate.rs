@@ -57,7 +57,7 @@ struct Random {
     /// The most steps of each run
     #[arg(long, value_name = "N", default_value_t = 1000, requires = "runs", value_parser = clap::value_parser!(u32).range(..=10_000_000))]
     steps: u32,
-    /// Choose evenly among the transitions, and never favour some for a while
+    /// Keep to the net's rates and weights, or else choose evenly, and never favour some transitions for a while
     #[arg(long, requires = "runs")]
     no_noise: bool,
     #[command(flatten)]

@@ -88,3 +88,18 @@ fn a_deep_state_gets_its_trace_from_a_walk() {
     let outcome = crate::support::decide(&net, &crate::support::queries(&net)[1..], options, 2).remove(0);
     assert!(outcome.evidence.unwrap().trace.unwrap().steps.len() >= 1000);
 }
+
+#[test]
+fn dives_leave_a_formula_about_steps_and_take_the_others() {
+    let model = "scenario Swing {
+        place up = 1;
+        place down;
+        transition fall { take up; put down; }
+        transition rise { take down; put up; }
+        check rises: always eventually fires(rise);
+        check rests: eventually always up;
+    }";
+    let report = Folder::model(model).json(&["verify", "model.pns", "--engine", "structural"]);
+    let verdict = |check: usize| report["runs"][0]["results"][check]["verdict"].clone();
+    assert_eq!([0, 1].map(verdict), ["unknown", "fails"]);
+}

@@ -57,14 +57,14 @@ fn hidden_steps_fill_the_gaps_and_leave_doubt() {
 #[test]
 fn what_was_not_looked_at_is_undecided() {
     let stairs = "scenario Stairs {
-        place level: 0..=999 = [0];
-        transition up { take level(n); when n < 999; put level(n + 1); }
+        place level: 0..=99999 = [0];
+        transition up { take level(n); when n < 99999; put level(n + 1); }
     }";
-    assert_says(&replayed(stairs, "level\n500\n", &[]), 3, &["unknown", "within 8 unobserved steps"]);
-    assert_says(&replayed(stairs, "level\n500\n", &["--unobserved", "8"]), 1, &["cannot follow"]);
-    assert_says(&replayed(stairs, "level\n500\n", &["--unobserved", "500"]), 0, &["follows"]);
+    assert_says(&replayed(stairs, "level\n50000\n", &[]), 3, &["unknown", "within 8 unobserved steps"]);
+    assert_says(&replayed(stairs, "level\n50000\n", &["--unobserved", "8"]), 1, &["cannot follow"]);
+    assert_says(&replayed(stairs, "level\n50000\n", &["--unobserved", "50000"]), 0, &["follows"]);
     assert_says(&replayed(stairs, "level\n12\n", &[]), 0, &["follows"]);
-    let branching = ["--check", "always possibly level(999)"];
+    let branching = ["--check", "always possibly level(99999)"];
     assert_says(&replayed(stairs, "level\n2\n", &branching), 3, &["follows", "not watched"]);
 }
 

@@ -27,9 +27,11 @@ use crate::{Game, Pattern, Standing};
 
 /// Between two records.
 const MOST_POSITIONS: usize = 200_000;
-/// Where the user has set no bound, so many unobserved steps are tried, and more while the positions are few.
+/// Where the user has set no bound, so many unobserved steps are tried.
 const USUAL_UNOBSERVED: usize = 8;
-const FEW_POSITIONS: usize = 200;
+/// More are tried while the positions are few: between two records, and in the whole recording.
+const FEW_POSITIONS: usize = 10_000;
+const SPARE_POSITIONS: usize = 100_000;
 
 /// How to read a recording.
 #[derive(Default)]
@@ -120,6 +122,8 @@ struct Follower<'a> {
     moments: Vec<Moment>,
     /// The limit on unobserved steps has kept some moments out of those.
     is_cut_short: bool,
+    /// How many more positions may lie beyond that limit.
+    spare: usize,
     /// That of the last record, in a timed net.
     time: i64,
     /// The marking that came nearest to a record which none fits.
@@ -184,6 +188,7 @@ pub fn replay(game: &Game, path: &Path, reading: &Reading, control: &Control) ->
         nearest: None,
         time: 0,
         is_cut_short: false,
+        spare: if reading.unobserved.is_none() { SPARE_POSITIONS } else { 0 },
         game,
         reading,
         control,
@@ -324,12 +329,12 @@ impl Follower<'_> {
             for (next, left, further) in onward {
                 if seen.get(&(next.clone(), left)).is_some_and(|&least| least <= further) {
                     continue;
-                }
-                let may_go_on =
-                    self.reading.unobserved.is_none() && !self.is_cut_short && seen.len() < FEW_POSITIONS;
-                if further > most_unobserved && !may_go_on {
-                    self.is_cut_short = true;
-                    continue;
+                } else if further > most_unobserved {
+                    if self.spare == 0 || seen.len() >= FEW_POSITIONS {
+                        (self.is_cut_short, self.spare) = (true, 0);
+                        continue;
+                    }
+                    self.spare -= 1;
                 }
                 seen.insert((next.clone(), left), further);
                 let entry = (game.look(next)?, left, further);

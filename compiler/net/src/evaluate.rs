@@ -162,7 +162,12 @@ impl<'a> Evaluator<'a> {
     }
 
     fn operands(&mut self, expr: &Expr, frame: &mut Frame) -> Result<SmallVec<[Value; 3]>, Fault> {
-        expr.args().iter().map(|arg| self.value(arg, frame)).collect()
+        // With `collect`, this takes half of the interpreter's time.
+        let mut values = SmallVec::new();
+        for arg in expr.args() {
+            values.push(self.value(arg, frame)?);
+        }
+        Ok(values)
     }
 
     fn call_with(&mut self, function: Arc<Function>, call: &Expr, frame: &mut Frame) -> Result<Value, Fault> {

@@ -131,6 +131,26 @@ fn notes_come_after_all_verdicts() {
 }
 
 #[test]
+fn a_cycle_that_neglects_a_fair_transition_says_why_it_may() {
+    let told = |blink: &str| {
+        let model = format!(
+            "scenario S {{
+                place lamp: 0..3 = [0];
+                place done;
+                transition blink {{ take lamp(x); put lamp({blink}); }}
+                transition finish {{ read lamp(_); when not lamp(2); absent done; put done; }}
+                fair finish;
+                check ends: eventually done;
+            }}"
+        );
+        Folder::model(&model).run(&["verify", "model.pns"])
+    };
+    let (always, sometimes) = (told("(x + 1) % 2"), told("(x + 1) % 3"));
+    assert!(always.status == 1 && always.out.contains("`finish` can fire all through"), "{}", always.out);
+    assert!(sometimes.status == 1 && !sometimes.out.contains("note"), "{}", sometimes.out);
+}
+
+#[test]
 fn an_explanation_names_the_instance() {
     let folder = Folder::model(
         "module Lamp(n: int) { place on = n; }

@@ -1,6 +1,7 @@
 //! Puts outcomes and traces into the user's own names.
 
 mod explanations;
+mod neglect;
 mod steps;
 
 use std::collections::BTreeSet;
@@ -76,6 +77,7 @@ impl Teller<'_> {
             (told.trace, told.explanation) = self.evidence(property, evidence, &outcome.verdict);
             told.explanation =
                 self.by_constant(property, &evidence.part, &outcome.verdict).or(told.explanation);
+            told.notes.extend(evidence.trace.as_ref().and_then(|trace| self.neglect(trace)));
             if let Some(narrator) = self.narrator().filter(|it| it.narration.checks.contains(property)) {
                 told.explanation = narrator.of_check(property, evidence);
                 told.trace.iter_mut().for_each(|trace| trace.remarks.clear());

@@ -106,3 +106,16 @@ fn a_wrong_field_of_a_trace_is_named_by_its_line() {
     folder.write("trace.json", folder.read("traces/Tank-low.json").replace("\"Tank\"", "null"));
     assert_refused(&run(&folder, "replay model.pns trace.json"), "expected a string at line 4");
 }
+
+#[test]
+fn a_table_that_can_be_read_in_two_ways_is_refused() {
+    let model = "fn drag(v: 0..2) -> 0..9 from \"drag.csv\"; scenario S { check c: drag(1) == 2; }";
+    for (table, cause) in [
+        ("v,drag (dry),drag (wet)\n0,0,1\n1,2,3\n", "two columns are called `drag`"),
+        ("v,V,drag\n0,0,1\n1,1,2\n", "two columns are called `v`"),
+        ("v;drag;source\n0;0;\n1;2;\"\n1;3;\"\n", "lines that look like rows"),
+    ] {
+        let folder = Folder::with(&[("model.pns", model), ("drag.csv", table)]);
+        assert_refused(&run(&folder, "verify model.pns"), cause);
+    }
+}

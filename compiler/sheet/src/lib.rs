@@ -3,22 +3,26 @@
 
 mod cells;
 
+use itertools::Itertools;
 use pnc_net::{Name, Type, Value};
 use pnc_source::{Code, Diagnostic, Span, UnitId, not_utf8};
 
 pub use crate::cells::{decimal_mark, parse_value};
 
 pub const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
+pub const HIDDEN_ROWS: &str =
+    "a quoted cell goes on over lines that look like rows; remove its quotes or its line breaks";
 
 pub struct Row {
     /// Without the empty ones at its end.
     cells: Vec<Name>,
     /// That of its first line.
     pub span: Span,
+    may_hide_rows: bool,
 }
 
 pub struct Sheet {
-    headings: Vec<Name>,
+    header: Row,
     rows: Vec<Row>,
     /// The mark that is decimal in a number such as `1,234`, if the file tells.
     decimal_mark: Option<char>,
@@ -29,8 +33,8 @@ impl Row {
         Diagnostic::new(Code::Table, self.span, message)
     }
 
-    fn columns_called(&self, name: &str) -> usize {
-        self.cells.iter().filter(|cell| is_heading(cell, name)).count()
+    fn has_heading(&self, name: &str) -> bool {
+        self.cells.iter().any(|cell| is_heading(cell, name))
     }
 }
 
@@ -39,16 +43,13 @@ impl Sheet {
     /// such a row.
     pub fn read(unit: UnitId, text: &str, wanted: &[&str], more: usize) -> Result<Option<Sheet>, Diagnostic> {
         let is_header = |row: &Row| {
-            row.cells.len() >= wanted.len() + more && wanted.iter().all(|name| row.columns_called(name) > 0)
+            row.cells.len() >= wanted.len() + more && wanted.iter().all(|name| row.has_heading(name))
         };
         let table = |delimiter| {
             let mut rows = rows(unit, text, delimiter);
             Some((delimiter, rows.find(is_header)?, rows))
         };
         let Some((delimiter, header, rows)) = DELIMITERS.into_iter().find_map(table) else { return Ok(None) };
-        if let Some(twice) = wanted.iter().find(|name| header.columns_called(name) > 1) {
-            return Err(header.error(format!("two columns are called `{twice}`")));
-        }
         let (rows, width): (Vec<Row>, _) = (rows.collect(), header.cells.len());
         if let Some(row) = rows.iter().find(|row| row.cells.len() > width) {
             let error =
@@ -56,6 +57,9 @@ impl Sheet {
             return Err(
                 error.help("a number with a decimal comma needs quotes, or semicolons between the cells")
             );
+        }
+        if let Some(row) = rows.iter().find(|row| row.may_hide_rows) {
+            return Err(row.error(HIDDEN_ROWS));
         }
         let is_open = |row: &&Row| {
             row.cells.iter().any(|cell| cell.contains(['\r', '\n']))
@@ -65,16 +69,17 @@ impl Sheet {
             return Err(row.error("a quote in this row is never closed"));
         }
         let decimal_mark = decimal_mark(rows.iter().flat_map(|row| &row.cells).map(Name::as_str), delimiter);
-        Ok(Some(Sheet { headings: header.cells, rows, decimal_mark }))
+        Ok(Some(Sheet { header, rows, decimal_mark }))
     }
 
-    pub fn column(&self, name: &str) -> Option<usize> {
-        self.headings.iter().position(|heading| is_heading(heading, name))
+    pub fn column(&self, name: &str) -> Result<Option<usize>, Diagnostic> {
+        let found = self.columns().filter(|&column| is_heading(&self.header.cells[column], name));
+        found.at_most_one().map_err(|_| self.header.error(format!("two columns are called `{name}`")))
     }
 
     /// The columns that have a heading.
     pub fn columns(&self) -> impl Iterator<Item = usize> {
-        (0..self.headings.len()).filter(|&column| !self.headings[column].is_empty())
+        (0..self.header.cells.len()).filter(|&column| !self.header.cells[column].is_empty())
     }
 
     pub fn rows(&self) -> &[Row] {
@@ -85,7 +90,7 @@ impl Sheet {
         let cell = row.cells.get(column).map_or("", Name::as_str);
         not_utf8(cell, row.span).map_or(Ok(()), Err)?;
         parse_value(cell, ty, self.decimal_mark)
-            .map_err(|problem| row.error(format!("in column `{}`, {problem}", self.headings[column])))
+            .map_err(|problem| row.error(format!("in column `{}`, {problem}", self.header.cells[column])))
     }
 }
 
@@ -98,7 +103,18 @@ fn rows(unit: UnitId, text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
         let start = text.len() - rest.len();
         let span = Span::new(unit, start..start + rest.find(['\r', '\n']).unwrap_or(rest.len()));
         let length = record.len() - record.iter().rev().position(|cell| !cell.trim().is_empty())?;
-        Some(Row { cells: record.iter().take(length).map(|cell| cell.trim().into()).collect(), span })
+        let cells = record.iter().take(length).map(|cell| cell.trim().into()).collect();
+        Some(Row { cells, span, may_hide_rows: may_hide_rows(record.as_byte_record(), delimiter) })
+    })
+}
+
+/// Whether a cell of several lines could as well be rows between two stray quotes in one column, such as ditto
+/// marks. Then its last line has the cells before that column, and it has a whole row's delimiters.
+pub fn may_hide_rows(row: &csv::ByteRecord, delimiter: u8) -> bool {
+    let delimiters = |text: &[u8]| text.iter().filter(|&&byte| byte == delimiter).count();
+    row.iter().enumerate().any(|(column, cell)| {
+        let last_break = cell.iter().rposition(|byte| b"\r\n".contains(byte));
+        last_break.is_some_and(|at| delimiters(&cell[at..]) == column && delimiters(cell) + 1 >= row.len())
     })
 }
 

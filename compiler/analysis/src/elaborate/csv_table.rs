@@ -73,7 +73,7 @@ pub(super) fn read_sheet(
         }));
     };
     let columns =
-        parameters.iter().map(|name| sheet.column(name).expect("the headings were found")).collect();
+        parameters.iter().filter_map(|name| sheet.column(name).transpose()).collect::<Result<_, _>>()?;
     Ok((sheet, columns))
 }
 
@@ -99,7 +99,7 @@ impl Table<'_> {
         let names = self.parameters.iter().map(|(name, _)| name.as_str()).collect_vec();
         let (sheet, inputs) = read_sheet(db, file, self.path, &names, true)?;
         let output = sheet
-            .column(&self.function.name.text)
+            .column(&self.function.name.text)?
             .or_else(|| sheet.columns().filter(|column| !inputs.contains(column)).exactly_one().ok());
         let output = output.ok_or_else(|| {
             self.error(format!(

@@ -14,6 +14,7 @@ const END: &[u8] = b"\0";
 
 struct Sheet {
     rows: csv::ByteRecordsIntoIter<Chain<Text, &'static [u8]>>,
+    delimiter: u8,
     headings: Vec<String>,
     /// Where each cell that is asked for stands in a row.
     positions: Option<Vec<Option<usize>>>,
@@ -50,8 +51,12 @@ pub(super) fn open(
         .ok_or("it is empty")?;
     let decimal_mark =
         pnc_sheet::decimal_mark(rows[at + 1..].iter().flatten().map(String::as_str), delimiter);
-    let mut sheet =
-        Sheet { rows: reader(whole.chain(END), delimiter), headings: rows[at].clone(), positions: None };
+    let mut sheet = Sheet {
+        rows: reader(whole.chain(END), delimiter),
+        delimiter,
+        headings: rows[at].clone(),
+        positions: None,
+    };
     sheet.rows.nth(at);
     Ok(Records { headings: sheet.headings.clone(), decimal_mark, has_lanes: false, source: Box::new(sheet) })
 }
@@ -72,13 +77,13 @@ impl Source for Sheet {
         while let Some(row) = self.next_row()? {
             let cells = cells(&row);
             let line = self.rows.reader().position().line() - 1;
+            let first_line = row.position().map_or(line, csv::Position::line);
             if row.as_slice() == END {
                 break;
             } else if row.as_slice().ends_with(END) {
-                return Err(format!(
-                    "a quote is never closed, from about line {}",
-                    row.position().map_or(line, csv::Position::line)
-                ));
+                return Err(format!("a quote is never closed, from about line {first_line}"));
+            } else if pnc_sheet::may_hide_rows(&row, self.delimiter) {
+                return Err(format!("from about line {first_line}, {}", pnc_sheet::HIDDEN_ROWS));
             } else if cells.len() > self.headings.len() {
                 return Err(format!(
                     "line {line} has {} cells, but there are {} headings; a number with a decimal comma needs quotes, \

@@ -86,7 +86,10 @@ pub fn run(replay: Replay) -> io::Result<u8> {
     let request = Request { only, checks, ..model.request(true) };
     let reading = Reading { observed: observe, renamed, hidden, tick, unobserved, tolerance };
     let saved = |path: &PathBuf| {
-        path.extension().is_some_and(|it| it == "json").then(|| SavedTrace::read(path, &request)).transpose()
+        path.extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("json"))
+            .then(|| SavedTrace::read(path, &request))
+            .transpose()
     };
     let saved: Vec<Option<SavedTrace>> = match runs.iter().map(saved).try_collect() {
         Ok(saved) => saved,

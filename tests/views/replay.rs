@@ -77,6 +77,8 @@ fn values_are_put_on_the_grid() {
         &["level(1.0) within 3 unobserved steps"],
     );
     assert_says(&replayed(TANK, "time,level\n0,0.1\n1,\n2,0.8\n", &[]), 0, &["follows all 3"]);
+    let leaps = replayed(TANK, "level\n2.0\n", &["--unobserved", "4"]);
+    assert_says(&leaps, 1, &["nearest that it comes is level(1.0)"]);
     let falls = "level\n1.0\n0.5\n";
     assert_says(&replayed(TANK, falls, &[]), 1, &["run:3", "cannot reach level(0.5)"]);
     assert_says(
@@ -109,6 +111,8 @@ fn a_sheet_may_be_as_a_spreadsheet_saves_it() {
         1,
         &["follows all 2", "run:6: the run breaks low", "not read: `Remark`"],
     );
+    let remarked = "time,level,remark\n0,0,\"cold, wet\nand dark, too\"\n1,0.5,\n";
+    assert_says(&replayed(TANK, remarked, &[]), 0, &["follows all 2"]);
     for (run, cause) in [
         ("time,level\n0,0,5\n", "line 2 has 3 cells"),
         ("time,level\n0,high\n", "line 2: in column `level`, `high` is not a number"),
@@ -117,6 +121,9 @@ fn a_sheet_may_be_as_a_spreadsheet_saves_it() {
         ("level,Level\n0,0\n", "two columns are called `level`"),
         ("time,height\n0,0\n", "`--observe` what `time`, `height` stand for"),
         ("level,remark\n0,\"odd\n1,\n", "a quote is never closed"),
+        ("time,level,remark\n0,0,\"\n1,2,\"\n", "lines that look like rows"),
+        ("remark,level\n\"5 inch,0\n6\" pipe,2\n", "lines that look like rows"),
+        ("# run 1\n{\"level\":0}\n", "line 1 is not a JSON object"),
         ("time,level\n", "no records"),
         ("", "empty"),
     ] {

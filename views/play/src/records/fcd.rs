@@ -28,7 +28,7 @@ fn attributes(tag: &BytesStart) -> Result<Fields, String> {
             attribute.map_err(|cause: quick_xml::events::attributes::AttrError| cause.to_string())?;
         let value = attribute
             .normalized_value(quick_xml::XmlVersion::Implicit1_0)
-            .map_err(|cause| cause.to_string())?;
+            .map_err(|cause| reason(&cause).to_string())?;
         Ok((attribute.key.as_ref().to_owned(), value.into_owned()))
     };
     tag.attributes().map(field).collect()

@@ -1,12 +1,14 @@
 //! The records of a recorded run, one at a time, whatever their format.
 
 mod fcd;
+mod feed;
 mod lines;
 mod sheet;
 
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
+use pnc_core::Control;
 use pnc_sheet::is_heading;
 
 /// No record may be longer, so that a file of another kind does not fill the memory.
@@ -77,12 +79,13 @@ impl Read for Tidy {
 }
 
 impl Records {
-    /// The format shows in the first character. `is_header` tells the headings of a sheet from titles above them.
-    pub fn open(path: &Path, is_header: &dyn Fn(&[String]) -> bool) -> Result<Records, String> {
-        let bytes: Box<dyn Read> = match path == Path::new("-") {
-            true => Box::new(io::stdin()),
-            false => Box::new(std::fs::File::open(path).map_err(unreadable)?),
-        };
+    /// The format shows in how the lines begin. `is_header` tells the headings of a sheet from titles above them.
+    pub fn open(
+        path: &Path,
+        is_header: &dyn Fn(&[String]) -> bool,
+        control: &Control,
+    ) -> Result<Records, String> {
+        let bytes = feed::Feed::open(path, control).map_err(unreadable)?;
         let (mut text, mut head) = (encoding_rs_io::DecodeReaderBytes::new(bytes), Vec::new());
         text.by_ref().take(sheet::HEAD_BYTES).read_to_end(&mut head).map_err(unreadable)?;
         if let [0x1f, 0x8b, ..] | [b'P', b'K', 3, 4, ..] = head[..] {
@@ -94,10 +97,10 @@ impl Records {
         match head.trim_ascii_start() {
             [] => Err("it is empty".into()),
             [b'<', ..] => fcd::open(whole),
-            [b'{', ..] => lines::open(whole),
             [b'[', rest @ ..] if rest.trim_ascii_start().starts_with(b"{") => {
                 Err("it is a JSON array; write one object on each line".into())
             }
+            start if start[0] == b'{' || start.windows(3).any(|it| it == b"\n{\"") => lines::open(whole),
             _ => sheet::open(&head, whole, is_header),
         }
     }

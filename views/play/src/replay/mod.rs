@@ -158,7 +158,7 @@ pub fn replay(game: &Game, path: &Path, reading: &Reading, control: &Control) ->
             patterns.iter().flat_map(|it| &it.names).all(|(name, ..)| has(name))
         }
     };
-    let mut records = Records::open(path, &is_header).map_err(in_file)?;
+    let mut records = Records::open(path, &is_header, control).map_err(in_file)?;
     let columns = Columns::new(net, transitions, &records, &patterns).map_err(in_file)?;
     if columns.are_firings() && reading.tick.is_some() || !columns.are_firings() && !reading.hidden.is_empty()
     {
@@ -206,7 +206,14 @@ impl Follower<'_> {
     fn read(&mut self, records: &mut Records) -> Result<(), String> {
         let has_many_rows = self.columns.has_many_rows(&self.game.net);
         let (mut rows, mut time) = (Vec::<Record>::new(), None::<Number>);
-        while let Some(mut record) = records.source.next(&self.columns.wanted)? {
+        loop {
+            let mut record = match records.source.next(&self.columns.wanted) {
+                Ok(Some(record)) => record,
+                Ok(None) => break,
+                // The wait was cut short, which `take` hears too.
+                Err(_) if !rows.is_empty() && self.control.poll().is_err() => break,
+                Err(problem) => return Err(problem),
+            };
             // A spreadsheet saves merged cells so.
             if let Some(last) = rows.last().filter(|_| record.cells[0].is_empty()) {
                 record.cells[0].clone_from(&last.cells[0]);
@@ -290,7 +297,9 @@ impl Follower<'_> {
     /// A breadth-first search through the steps that left no record.
     fn follow(&mut self, sighting: &Sighting, due: Option<i64>) -> Result<(), Hitch> {
         let (game, net, are_firings) = (self.game, &*self.game.net, self.columns.are_firings());
-        let (mut seen, mut found, mut nearest) = (FxHashMap::default(), IndexSet::<Position>::new(), None);
+        let (mut seen, mut found, mut nearest) =
+            (FxHashMap::default(), IndexSet::<Position>::new(), Vec::new());
+        let mut least = usize::MAX;
         let most_unobserved = self.reading.unobserved.unwrap_or(USUAL_UNOBSERVED);
         // Each with the ticks that are still due, and the number of unobserved steps that led to it.
         let mut queue: VecDeque<_> =
@@ -301,8 +310,11 @@ impl Follower<'_> {
                 let distance = self.columns.distance(net, sighting, &moment.marking);
                 if distance == 0 {
                     found.insert(moment.position());
-                } else if nearest.as_ref().is_none_or(|(least, _)| distance < *least) {
-                    nearest = Some((distance, moment.marking.clone()));
+                } else if found.is_empty() && distance <= least {
+                    if std::mem::replace(&mut least, distance) > distance {
+                        nearest.clear();
+                    }
+                    nearest.push(moment.marking.clone());
                 }
             }
             let mut onward = Vec::new();
@@ -348,7 +360,8 @@ impl Follower<'_> {
             }
         }
         if found.is_empty() {
-            self.nearest = nearest.map(|(_, marking)| self.columns.told(net, sighting, Some(&marking)));
+            let nearest = nearest.iter().min_by_key(|marking| self.columns.gap(net, sighting, marking));
+            self.nearest = nearest.map(|marking| self.columns.told(net, sighting, Some(marking)));
             let within =
                 self.is_cut_short.then(|| format!(" within {}", counted(most_unobserved, "unobserved step")));
             let when = if game.is_timed() { format!(" at time {}", self.time) } else { String::new() };

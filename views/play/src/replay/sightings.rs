@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use pnc_net::{Bag, Firing, Marking, Net, PlaceId, TransitionId, Type, Value};
+use pnc_net::{Bag, Firing, Marking, Net, Number, PlaceId, TransitionId, Type, Value};
 
 use super::Hitch;
 use super::values::{Seen, Translator};
@@ -158,12 +158,31 @@ impl Columns {
     /// How many tokens of the records and of the marking are left when as many as can be are paired.
     pub fn distance(&self, net: &Net, sighting: &Sighting, marking: &Marking) -> usize {
         let Sighting::Tokens(places) = sighting else { return usize::MAX };
-        let seen = self
-            .patterns
-            .iter()
-            .zip(places)
-            .filter_map(|((pattern, _), rows)| Some((pattern, rows.as_ref()?)));
-        seen.map(|(pattern, rows)| unpaired(pattern, rows, pattern.rows(net, marking))).sum()
+        self.observed(places).map(|(pattern, rows)| unpaired(pattern, rows, pattern.rows(net, marking))).sum()
+    }
+
+    /// By how much the numbers of each record differ from those of the token that is nearest to it, in all.
+    pub fn gap(&self, net: &Net, sighting: &Sighting, marking: &Marking) -> Number {
+        let (Sighting::Tokens(places), mut all) = (sighting, Number::ZERO) else { return Number::ZERO };
+        for (pattern, rows) in self.observed(places) {
+            let tokens = pattern.rows(net, marking);
+            let gap = |row: &Vec<Seen>, token: &[Value]| {
+                row.iter()
+                    .zip(token)
+                    .filter_map(|(seen, value)| seen.gap(value))
+                    .fold(Number::ZERO, |a, b| &a + &b)
+            };
+            let least = rows.iter().filter_map(|row| tokens.iter().map(|(token, _)| gap(row, token)).min());
+            all = least.fold(all, |a, b| &a + &b);
+        }
+        all
+    }
+
+    fn observed<'a>(
+        &'a self,
+        places: &'a [Option<Vec<Vec<Seen>>>],
+    ) -> impl Iterator<Item = (&'a Pattern, &'a Vec<Vec<Seen>>)> {
+        self.patterns.iter().zip(places).filter_map(|((pattern, _), rows)| Some((pattern, rows.as_ref()?)))
     }
 
     /// The tokens that the records show, or else those that a marking has in their places.
@@ -172,12 +191,7 @@ impl Columns {
             Sighting::Firing(told, _) => return told.clone(),
             Sighting::Tokens(places) => places,
         };
-        let tokens = self
-            .patterns
-            .iter()
-            .zip(places)
-            .filter_map(|((pattern, _), rows)| Some((pattern, rows.as_ref()?)));
-        let tokens = tokens.flat_map(|(pattern, rows)| {
+        let tokens = self.observed(places).flat_map(|(pattern, rows)| {
             let types = || pattern.names.iter().map(|(.., ty)| ty);
             let rows: Vec<String> = match marking {
                 None => rows

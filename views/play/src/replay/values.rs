@@ -18,12 +18,17 @@ pub(super) enum Seen {
 
 impl Seen {
     pub fn fits(&self, ty: &Type, value: &Value) -> bool {
+        match self {
+            Seen::Near(near, slack) => self.gap(value).map_or(near == value, |gap| gap <= *slack),
+            Seen::Written(text) => ty.show(value).replace(' ', "") == *text,
+        }
+    }
+
+    /// Only for a number.
+    pub fn gap(&self, value: &Value) -> Option<Number> {
         match (self, value) {
-            (Seen::Near(Value::Number(near), slack), Value::Number(number)) => {
-                (number - near).abs() <= *slack
-            }
-            (Seen::Near(near, _), _) => near == value,
-            (Seen::Written(text), _) => ty.show(value).replace(' ', "") == *text,
+            (Seen::Near(Value::Number(near), _), Value::Number(number)) => Some((number - near).abs()),
+            _ => None,
         }
     }
 

@@ -16,6 +16,8 @@ use crate::units::parsed;
 
 /// Each takes a pass over all the names in sight.
 const MAX_SUGGESTIONS: usize = 100;
+/// Each item of a file may have errors, so a search through all of them for each takes quadratic time.
+const MAX_SUGGESTED_ITEMS: usize = 2_500;
 
 index_type!(pub(super) ScopeId);
 
@@ -321,8 +323,9 @@ impl<'db> Elaborator<'db> {
             self.scopes.outwards(scope).flat_map(|id| self.scopes[id].names.keys()).map(Name::as_str);
         let values = expected
             .and_then(|ty| if let Type::Class(class) = ty.shape() { Some(&class.values) } else { None });
-        let globals =
-            top.names.keys().chain(top.values.keys()).chain(values.into_iter().flatten()).map(Name::as_str);
+        let items =
+            (top.names.len() <= MAX_SUGGESTED_ITEMS).then(|| top.names.keys().chain(top.values.keys()));
+        let globals = items.into_iter().flatten().chain(values.into_iter().flatten()).map(Name::as_str);
         let suggested = error.clone().suggest(name, locals.chain(globals).chain(Builtin::names()));
         let error = match self.declared_out_of_reach(name, span) {
             Some(declared) if declared.start > span.start && self.context.stage == super::Stage::Script => {

@@ -45,7 +45,13 @@ fn main() -> ExitCode {
         output::complain("this is a fault of pnc, and says nothing about the model");
         std::process::exit(BROKEN.into());
     }));
-    match commands::run(arguments::Arguments::parse().command) {
+    let status = match arguments::Arguments::try_parse() {
+        Ok(arguments) => commands::run(arguments.command),
+        Err(refusal) if refusal.use_stderr() => refusal.exit(),
+        // Left to itself, clap would not tell of a full disk.
+        Err(help) => output::Destination::Standard.write(&help.render().ansi().to_string()).map(|()| 0),
+    };
+    match status {
         Ok(status) => status.into(),
         Err(problem) => {
             output::complain(&problem.to_string());

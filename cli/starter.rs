@@ -15,7 +15,7 @@ pub fn run(folder: &Path) -> io::Result<u8> {
     crate::files::replace_all(&FILES.map(|(name, text)| (folder.join(name), text)))?;
     let model = printable(&folder.join("model.pns").display().to_string());
     Destination::Standard
-        .write(&format!("Wrote a first model, {model}. `pnc verify` decides its checks.\n"))?;
+        .write(&format!("Wrote a first model. `pnc verify {model}` decides its checks.\n"))?;
     Ok(0)
 }
 

@@ -60,7 +60,7 @@ pub fn run(Test { files, defines, only, generate, export, output, search }: Test
     } else if !generate {
         return reporting::report(request, Some((Job::Verify, options)), search.limits(), &output, verdicts);
     }
-    let is_csv = to.and_then(|path| path.extension()).is_some_and(|it| it == "csv");
+    let is_csv = to.and_then(|path| path.extension()).is_some_and(|it| it.eq_ignore_ascii_case("csv"));
     let format = output.format();
     convert(request, search.limits(), to, move |db, loaded, resources| {
         written(generated(db, loaded, &Control::new(resources, 1), (format, is_csv)))

@@ -3,7 +3,7 @@
 #![cfg(target_os = "linux")]
 
 use std::fs::Permissions;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -82,6 +82,7 @@ fn a_full_output_is_an_error_and_a_closed_one_is_not() {
         ("pnc fmt - < model.pns", 0),
         ("yes help 2> /dev/null | pnc simulate model.pns -D last=1", 0),
         ("pnc completions bash", 0),
+        ("pnc --help", 0),
     ] {
         let full = run(&folder, &format!("{line} > /dev/full"));
         assert!(full.status == 4 && full.err.contains("No space left"), "{line}: {}", full.err);
@@ -146,6 +147,22 @@ fn the_time_limit_ends_the_wait_for_an_input() {
         let ran = run(&folder, &format!("rm -f never.pns; mkfifo never.pns; pnc {line} --time-limit 0.05"));
         assert!(ran.status == 3 && ran.err.contains("time limit"), "{line}: {}", ran.err);
     }
+}
+
+#[test]
+fn what_a_recording_has_shown_outlasts_the_wait_for_more() {
+    let model =
+        "scenario S { place n: 0..2 = [0]; transition t { take n(_); put n(1); } check low: always n(0); }";
+    let folder = Folder::model(model);
+    let mut command = shell(&folder, "exec pnc replay model.pns -");
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    // It is more than the pipe and the buffers hold, so the first records have been judged when this returns.
+    let (mut pipe, record) = (child.stdin.take().unwrap(), format!("1,{}\n", "x".repeat(10_000)));
+    pipe.write_all(format!("n,remark\n{}", record.repeat(100)).as_bytes()).unwrap();
+    std::thread::sleep(Duration::from_millis(200));
+    signal(child.id(), "INT");
+    let ran = Ran::from(child.wait_with_output().unwrap());
+    assert!(ran.status == 1 && ran.out.contains("breaks low") && ran.out.contains("unknown"), "{}", ran.out);
 }
 
 #[test]

@@ -121,7 +121,9 @@ impl<'a> Job<'a> {
     }
 
     pub fn poll(&self) -> Result<()> {
-        self.control.poll().map_err(|stop| self.refuse_net(stop))
+        self.control.poll().map_err(|stop| {
+            Diagnostic::new(Code::Limit, Span::NONE, format!("nothing was written, as {stop}"))
+        })
     }
 
     pub fn unfold(&self, net: &Arc<Net>) -> Result<Unfolding> {

@@ -4,6 +4,7 @@
 //! `PNC_SEEDS=0..100000` runs those seeds, and `PNC_ONLY=flows,stubborn sets` keeps to some families or
 //! methods. With `--nocapture`, a failure is printed when it is found, and a table at the end.
 
+mod corners;
 mod crowds;
 mod engines;
 mod families;
@@ -109,7 +110,7 @@ fn tried(check: Check, case: &Case, seed: u64) -> Result<Trial, String> {
     })
 }
 
-/// For a model that is written by hand. Each method makes its random choices in several ways.
+/// For a fixed model. Each method makes its random choices in several ways.
 pub fn passes_every_method(text: &str) {
     let all = |case: &Case| {
         for ((name, _, check), seed) in METHODS.into_iter().cartesian_product(0..4) {

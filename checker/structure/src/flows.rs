@@ -10,7 +10,7 @@ use itertools::Itertools;
 use pnc_core::{Control, Jagged, Stop};
 use pnc_ground::{ActionId, CellId, Ground, Weight, gcd, value_of};
 
-use crate::sparse::{Sparse, entry, mix, shrink};
+use crate::sparse::{Sparse, entry, mix, replace, shrink};
 
 /// In every reachable marking, the weighted sum of the cells is the total.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -112,7 +112,7 @@ impl Matrix {
                 |other: u32| self.users.get_mut(other as usize).into_iter().for_each(|users| users.push(row));
             mix((a / divisor, ours), (-b / divisor, &theirs), &mut mixed, gained)?;
             shrink(&mut mixed, 0);
-            std::mem::swap(ours, &mut mixed);
+            replace(ours, &mut mixed);
         }
         Ok(())
     }

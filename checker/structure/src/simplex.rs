@@ -7,7 +7,7 @@ use pnc_core::{Control, Stop};
 use pnc_ground::gcd;
 use rustc_hash::FxHashMap;
 
-use crate::sparse::{Sparse, entry, mix, narrow, shrink, too_large};
+use crate::sparse::{Sparse, entry, mix, narrow, replace, shrink, too_large};
 
 pub(crate) type Var = u32;
 
@@ -262,7 +262,7 @@ impl Simplex {
             let divisor = if scaled == 1 { 1 } else { shrink(&mut mixed, scaled) };
             (ours.denominator, ours.numerator) =
                 (scaled / divisor, if divisor == 1 { numerator } else { numerator / i128::from(divisor) });
-            std::mem::swap(&mut ours.terms, &mut mixed);
+            replace(&mut ours.terms, &mut mixed);
             self.work += ours.terms.len();
             self.suspect(other);
         }

@@ -48,6 +48,16 @@ pub(crate) fn mix(
     Ok(())
 }
 
+/// Gives a row the entries of a buffer. A short row does not get the room that a long one has left there.
+#[inline]
+pub(crate) fn replace(row: &mut Sparse, buffer: &mut Sparse) {
+    if buffer.capacity() <= 4 * buffer.len() + 16 {
+        std::mem::swap(row, buffer)
+    } else {
+        row.clone_from(buffer)
+    }
+}
+
 /// Divides the entries by what they and `also` have in common, and gives that divisor.
 pub(crate) fn shrink(vector: &mut [(u32, i64)], also: i64) -> i64 {
     let common = |divisor: i64, (_, entry): &(u32, i64)| Some(gcd(*entry, divisor)).filter(|&next| next != 1);

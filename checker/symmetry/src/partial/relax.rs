@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use pnc_core::{Control, Stop};
 use pnc_net::{
     ArcKind, Binding, Expr, Net, NetArc, Op, Rule, Transition, TransitionId, Type, VarId, Variable,
@@ -174,18 +174,31 @@ fn of_start(net: &Net, constant: &[bool]) -> Group {
     left_by_places(group, net, changing())
 }
 
-/// For each class, what the transitions that do not break it leave, if those are most and that pays.
-fn lenient(all: &Group, exact: &Group, own: &[Group], is_forced: bool) -> Group {
-    let freedom = |(class, (all, exact)): (usize, (&Freedom, &Freedom))| {
-        let (mut rest, mut breaking) = (all.clone(), 0);
-        for left in own.iter().map(|group| &group.classes[class]) {
-            if is_broken(all, left) { breaking += 1 } else { rest.meet(left) }
+/// What all transitions leave of a group, and for each class what those leave that do not break it, if they are
+/// most and that pays. Each transition's own group is as large as the classes, so none is kept.
+fn exact_and_lenient(
+    all: &Group,
+    own: impl ExactSizeIterator<Item = Result<Group, Stop>>,
+    is_forced: bool,
+) -> Result<(Group, Group), Stop> {
+    let (mut exact, mut rest, transitions) = (all.clone(), all.clone(), own.len());
+    let mut breaking = vec![0; all.classes.len()];
+    for group in own {
+        let group = group?;
+        exact.meet(&group);
+        for (all, left, rest, breaking) in
+            izip!(&all.classes, &group.classes, &mut rest.classes, &mut breaking)
+        {
+            if is_broken(all, left) { *breaking += 1 } else { rest.meet(left) }
         }
+    }
+    let freedom = |(rest, exact, breaking): (Freedom, &Freedom, usize)| {
         let gain = rest.bits().0 - exact.bits().0;
-        let pays = 2 * breaking <= own.len() && gain >= f64::from(4 * all.size()).log2();
+        let pays = 2 * breaking <= transitions && gain >= f64::from(4 * rest.size()).log2();
         if is_forced || pays { rest } else { exact.clone() }
     };
-    Group { classes: all.classes.iter().zip(&exact.classes).enumerate().map(freedom).collect() }
+    let lenient = Group { classes: izip!(rest.classes, &exact.classes, breaking).map(freedom).collect() };
+    Ok((exact, lenient))
 }
 
 fn free_bindings(rule: &Rule) -> u64 {
@@ -206,16 +219,16 @@ impl Relaxed {
             return Ok(None);
         }
         let left = |it: &Transition| control.poll().map(|()| narrower.by_rule(&all, &it.rule));
-        let (own, mut exact): (Vec<Group>, _) =
-            (real.transitions.iter().map(left).try_collect()?, all.clone());
-        own.iter().for_each(|group| exact.meet(group));
-        let group = lenient(&all, &exact, &own, is_forced);
+        let (exact, group) = exact_and_lenient(&all, real.transitions.iter().map(left), is_forced)?;
         if group == exact {
             return Ok(None);
         }
         let (mut net, mut asymmetric) = (Net { properties: Vec::new(), ..Net::clone(&real) }, Vec::new());
-        for id in real.transition_ids().filter(|id| !own[id.index()].includes(&group)) {
+        for id in real.transition_ids() {
             let transition = real.transition(id);
+            if left(transition)?.includes(&group) {
+                continue;
+            }
             let (rule, dropped, keeps_effect) = narrower.stand_in(&group, &transition.rule);
             let is_usable = free_bindings(&rule) <= MOST_BINDINGS.max(free_bindings(&transition.rule));
             if !is_usable || narrower.by_rule(&group, &rule) != group {

@@ -81,10 +81,11 @@ pub trait Model: Sync {
         repeats_from: Option<usize>,
     ) -> Result<(Vec<Move>, Option<usize>), Stop> {
         let step = |position: usize| self.step(*steps.get(position)?);
-        let moves = path[1..]
-            .iter()
-            .enumerate()
-            .map(|(position, state)| Move { step: step(position), to: Some(self.marking(state)) });
+        let mut marking = self.marking(&path[0]);
+        let moves = path[1..].iter().enumerate().map(|(position, state)| {
+            marking.move_to(self.marking(state));
+            Move { step: step(position), to: Some(marking.clone()) }
+        });
         Ok((moves.collect(), repeats_from))
     }
 

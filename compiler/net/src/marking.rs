@@ -140,6 +140,11 @@ impl Marking {
         Ok(())
     }
 
+    /// Becomes another marking, but keeps each bag that stays the same, which its clones then share.
+    pub fn move_to(&mut self, next: Marking) {
+        self.0.iter_mut().zip(next.0).filter(|(own, new)| *own != new).for_each(|(own, new)| *own = new);
+    }
+
     pub fn after(&self, change: &Change) -> Result<Marking, Limit> {
         let mut next = self.clone();
         next.apply(change).map(|()| next)

@@ -121,15 +121,20 @@ impl<'a> Job<'a> {
     }
 
     pub fn poll(&self) -> Result<()> {
-        self.control.poll().map_err(|stop| {
-            Diagnostic::new(Code::Limit, Span::NONE, format!("nothing was written, as {stop}"))
-        })
+        self.control.poll().map_err(|stop| self.stopped(stop))
+    }
+
+    fn stopped(&self, stop: Stop) -> Diagnostic {
+        match stop {
+            Stop::Beyond(_) => self.refuse_net(stop),
+            _ => Diagnostic::new(Code::Limit, Span::NONE, format!("nothing was written, as {stop}")),
+        }
     }
 
     pub fn unfold(&self, net: &Arc<Net>) -> Result<Unfolding> {
         pnc_ground::unfold(net, MOST_ARCS, self.control).map_err(|stop| {
             self.lacks_unfolding.set(matches!(stop, Stop::Beyond(_)));
-            self.refuse_net(stop)
+            self.stopped(stop)
         })
     }
 

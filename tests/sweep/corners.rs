@@ -99,3 +99,19 @@ fn two_members_in_one_local_state_need_a_count_of_two() {
         }",
     );
 }
+
+#[test]
+fn a_stand_in_may_lack_the_value_that_a_signal_passes() {
+    passes_every_method(
+        "type Id = symmetric(3);
+        scenario S {
+            place idle: Id = all; place done: Id;
+            transition t(x: Id) { take idle(x); }
+            transition u(y: Id) { put done(y); }
+            transition back { take done(x); put idle(x); }
+            signal t(x) -> u(Id[0]);
+            check c: possibly enabled(u(Id[1]));
+            check d: always (idle or not enabled(u));
+        }",
+    );
+}

@@ -259,7 +259,8 @@ impl Relaxed {
             asymmetric.push(Asymmetric { transition: id, keeps_effect, is_fallible, cases });
             // Its arcs stay, so that the places that it changes are part of a state.
             net.transitions[id.index()].rule.guards.insert(0, Expr::truth(false));
-            net.transitions.push(Transition { rule, ..transition.clone() });
+            // It has no roles, whose arguments it may lack: where it is enabled, the real net is asked.
+            net.transitions.push(Transition { rule, roles: Vec::new(), ..transition.clone() });
         }
         Ok(Some(Relaxed { real, folding, net: net.into(), group, exact, asymmetric, constant }))
     }

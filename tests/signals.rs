@@ -12,13 +12,15 @@ use crate::support::command::Folder;
 use crate::support::compile;
 use crate::support::random_net::{Features, Generator};
 use crate::support::seeds::{Tried, for_seeds};
+use crate::sweep::joined::with_passive_followers;
 
 fn signals(generator: &mut Generator, most: usize) -> Vec<String> {
     let (count, mut lines) = (generator.transitions.len(), Vec::new());
     for _ in 0..generator.random.usize(most / 2..=most) {
         let target = generator.random.usize(1..count);
         let sources = (0..generator.pick(&[1, 1, 1, 2]))
-            .map(|_| generator.random.usize(..target))
+            // The first transition is the likeliest to be enabled.
+            .map(|_| if lines.is_empty() { 0 } else { generator.random.usize(..target) })
             .unique()
             .collect_vec();
         let sorts = &generator.transitions[target];
@@ -33,14 +35,13 @@ fn signals(generator: &mut Generator, most: usize) -> Vec<String> {
     lines
 }
 
-/// Only the first transition is never a target, so only it may have a priority.
 fn model(random: &mut fastrand::Rng, most: usize, properties: fn(&mut Generator) -> Vec<String>) -> String {
     let features = Features::any(random);
     let mut generator = Generator::new(random, features);
     (generator.parameters, generator.marked) = (0.5, 0.95);
-    let text = generator.model(|_| Vec::new(), |it| [signals(it, most), properties(it)].concat());
-    let (first, rest) = text.split_at(text.find("transition t1(").unwrap());
-    first.to_owned() + &rest.lines().filter(|line| !line.starts_with("priority")).join("\n")
+    with_passive_followers(
+        &generator.model(|_| Vec::new(), |it| [signals(it, most), properties(it)].concat()),
+    )
 }
 
 struct Signal {

@@ -46,22 +46,27 @@ fn graph(
     mut clause: impl FnMut(&mut Rng, usize) -> String,
 ) -> (Vec<String>, [String; 2]) {
     let mut members = vec![format!("place at: 0..{states} = [0];")];
+    let is_signalled = random.usize(..4) == 0;
     for state in 0..states {
         for _ in 0..if state > 0 && random.usize(..5) == 0 { 0 } else { random.usize(2..=3) } {
             let (number, target) = (members.len(), random.usize(..states));
-            members.push(format!(
-                "transition t{number} {{ take at({state}); put at({target}); {}; }}",
-                clause(random, state)
-            ));
+            let (put, signal) = match is_signalled {
+                true => (String::new(), format!("signal t{number} -> arrive({target});")),
+                false => (format!("put at({target});"), String::new()),
+            };
+            let timing = clause(random, state);
+            members.push(format!("transition t{number} {{ take at({state}); {put} {timing}; }} {signal}"));
         }
     }
     let (transitions, mut somewhere) = (members.len(), || format!("at({})", random.usize(1..states)));
     let (goal, danger, costly) = (somewhere(), somewhere(), somewhere());
     members.extend([format!("condition goal: {goal};"), format!("condition safe: not {danger};")]);
-    let cost = format!(
-        "2 * count({costly}) + (if fires(t{}) {{ 1.5 }} else {{ 0.0 }})",
-        random.usize(1..transitions)
-    );
+    members.extend(is_signalled.then(|| format!("transition arrive(to: 0..{states}) {{ put at(to); }}")));
+    let paid = match is_signalled {
+        true => format!("arrive({})", random.usize(..states)),
+        false => format!("t{}", random.usize(1..transitions)),
+    };
+    let cost = format!("2 * count({costly}) + (if fires({paid}) {{ 1.5 }} else {{ 0.0 }})");
     (members, [cost.clone(), format!("{cost} - 3 * count({danger})")])
 }
 

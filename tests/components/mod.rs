@@ -3,7 +3,7 @@
 mod abandoned;
 mod cases;
 mod races;
-mod random;
+pub mod random;
 mod refinement;
 
 use itertools::Itertools;

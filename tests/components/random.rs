@@ -31,7 +31,7 @@ fn statement(random: &mut fastrand::Rng, depth: u32) -> String {
     }
 }
 
-fn random_program(random: &mut fastrand::Rng) -> String {
+pub fn program(random: &mut fastrand::Rng) -> String {
     let mut block = |name| {
         let statements = (0..random.usize(1..5)).map(|_| statement(random, 2)).join("\n");
         format!("run {name} {{ let x: 0..=2 = 0;\n{statements}\n}}")
@@ -56,7 +56,7 @@ fn random_program(random: &mut fastrand::Rng) -> String {
 
 #[test]
 fn merging_changes_no_verdict() {
-    for_seeds(30, random_program, |text| {
+    for_seeds(30, program, |text| {
         let report = Folder::model(text).json(&["verify", "model.pns", "--engine", "explicit"]);
         if report["runs"].as_array().unwrap().is_empty() {
             return Ok(Tried::Skipped);
@@ -74,7 +74,7 @@ fn merging_changes_no_verdict() {
 
 #[test]
 fn the_engines_agree_on_components() {
-    for_seeds(12, random_program, |text| {
+    for_seeds(12, program, |text| {
         let folder = Folder::model(text);
         let verify = |engine| {
             folder.json(&[

@@ -76,7 +76,7 @@ pub fn colours(random: &mut Rng) -> String {
     mixed(random, features)
 }
 
-fn first_with(mut model: impl FnMut() -> String, is_wanted: impl Fn(&String) -> bool) -> String {
+pub fn first_with(mut model: impl FnMut() -> String, is_wanted: impl Fn(&String) -> bool) -> String {
     std::iter::repeat_with(&mut model).find(is_wanted).unwrap()
 }
 

@@ -10,6 +10,7 @@ mod engines;
 mod families;
 mod flat;
 mod formulas;
+pub mod joined;
 mod reductions;
 mod structure;
 mod symmetries;
@@ -47,7 +48,7 @@ const fn family(
     Family { name, share, most_states, generate }
 }
 
-const FAMILIES: [Family; 14] = [
+const FAMILIES: [Family; 17] = [
     family("anything", 12, 120, families::anything),
     family("colours", 6, 120, families::colours),
     family("flows", 10, 150, families::flows),
@@ -56,6 +57,9 @@ const FAMILIES: [Family; 14] = [
     family("quantifiers", 3, 100, families::quantifiers),
     family("named values", 2, 200, families::named_values),
     family("many values", 2, 400, families::many_values),
+    family("signals", 5, 100, |random| joined::joined(random, joined::signal, |_| Vec::new())),
+    family("fusions", 3, 100, |random| joined::joined(random, joined::fusion, |_| Vec::new())),
+    family("components", 2, 150, crate::components::random::program),
     family("tie-breaks", 2, 400, crowds::ordered_model),
     family("members", 2, 400, crowds::crowd_model),
     family("instances", 2, 400, crowds::assembled_model),

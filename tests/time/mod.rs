@@ -14,6 +14,7 @@ use crate::support::command::Folder;
 use crate::support::random_net::{Features, Generator, Sort};
 use crate::support::seeds::{Tried, for_seeds};
 use crate::support::{compile, control, decide, queries};
+use crate::sweep::joined::{fusion, joined, signal};
 
 impl Generator<'_> {
     fn delay(&mut self) -> Vec<String> {
@@ -128,6 +129,14 @@ fn zones_reach_what_ticks_reach() {
 #[test]
 fn zones_decide_temporal_formulas_with_fairness() {
     for_seeds(60, |random| model(random, |it| it.temporal_properties()), agrees);
+}
+
+#[test]
+fn zones_decide_nets_whose_steps_have_several_parts() {
+    // The first transition has a delay and follows no other, so the net is timed.
+    for statement in [signal, fusion] {
+        for_seeds(40, |random| joined(random, statement, |it| it.delay()), agrees);
+    }
 }
 
 #[test]

@@ -8,8 +8,8 @@ use itertools::Itertools;
 use pnc_core::{Control, StateId, Stop};
 use pnc_markov::{Figure, Scope, Set, Solution};
 use pnc_net::{
-    ArcKind, Bag, Definition, Expr, Firing, Marking, Net, NetArc, Number, Op, Origin, Place, PlaceId,
-    Reading, State, Timing, Type, Value,
+    ArcKind, Bag, Expr, Firing, Marking, Net, NetArc, Number, Op, Origin, Place, PlaceId, Reading, State,
+    Timing, Type, Value,
 };
 use pnc_source::Span;
 
@@ -157,8 +157,7 @@ impl Strategy {
         for ((number, transition), bindings) in (0i64..).zip(&mut imposed.transitions).zip(bindings) {
             let is_decision = transition.timing == Timing::Decision;
             let mut tests = vec![is_looked_up(&chosen, Expr::integer(if is_decision { number } else { -1 }))];
-            let variables =
-                transition.rule.variables.iter().filter(|it| !matches!(it.definition, Definition::Let(_)));
+            let variables = transition.rule.variables.iter().filter(|it| transition.is_telling(it));
             let (values, types): (Vec<_>, Vec<_>) = variables.map(|it| (it.expr(), it.ty.clone())).unzip();
             if is_decision && !values.is_empty() {
                 tests.push(is_looked_up(

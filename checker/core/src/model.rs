@@ -24,7 +24,7 @@ struct KnownSteps {
 }
 
 impl Steps {
-    /// The binding must have the free and picked variables, and no others.
+    /// The binding must have only the values that tell it from others.
     pub fn id(&self, transition: TransitionId, binding: Binding) -> StepId {
         let KnownSteps { all, ids } = &mut *self.0.write().expect("nothing panics while it holds the steps");
         *ids.entry((transition, binding)).or_insert_with_key(|step| {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use pnc_core::{Expander, Expansion, Halt, Reading, StepId, Stop};
 use pnc_machine::Memory;
-use pnc_net::{Definition, Evaluator, Firing, Frame, Marking, State, TransitionId, Value};
+use pnc_net::{Evaluator, Firing, Frame, Marking, State, TransitionId, Value};
 use pnc_plan::TableCache;
 use rustc_hash::FxHashMap;
 
@@ -135,7 +135,7 @@ impl PackedExpander {
             if let Some(steps) = &compiled.common.steps {
                 step.copy_from_slice(&[
                     NUMBERED,
-                    steps.id(transition, chosen(&compiled, transition, &firing.frame(net))).0.into(),
+                    steps.id(transition, net.transition(transition).telling(&firing.frame(net))).0.into(),
                 ]);
             }
             self.memory.scratch[scratch::CURSOR] += self.stride as u64;
@@ -218,7 +218,8 @@ impl PackedExpander {
                 NUMBERED => StepId(key as u32),
                 _ => {
                     let id = TransitionId(transition as u32);
-                    steps.id(id, chosen(compiled, id, &compiled.bindings[id.index()].decode(key)))
+                    let frame = compiled.bindings[id.index()].decode(key);
+                    steps.id(id, compiled.common.net.transition(id).telling(&frame))
                 }
             }));
             self.memory.output.copy_within(at..at + words, end);
@@ -258,20 +259,6 @@ fn first_from(set: &FixedBitSet, from: usize) -> Option<usize> {
         .filter(|(_, block)| *block != 0)
         .map(|(at, block)| at * BITS + block.trailing_zeros() as usize)
         .next()
-}
-
-/// The values that tell one binding from another.
-fn chosen(compiled: &Compiled, transition: TransitionId, frame: &Frame) -> pnc_net::Binding {
-    let variables = compiled.common.net.transition(transition).rule.variables.iter();
-    variables
-        .map(|variable| {
-            frame
-                .get(variable.id)
-                .filter(|_| !matches!(variable.definition, Definition::Let(_)))?
-                .clone()
-                .ok()
-        })
-        .collect()
 }
 
 impl Expander for PackedExpander {

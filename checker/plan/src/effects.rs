@@ -2,9 +2,7 @@
 
 use itertools::Itertools;
 use pnc_machine::{Area, Compare, Int, Label, Mutable};
-use pnc_net::{
-    ArcKind, Definition, Expr, ForEach, Loop, MAX_TOKENS, Net, NetArc, Op, Rule, TransitionId, Type,
-};
+use pnc_net::{ArcKind, Expr, ForEach, Loop, MAX_TOKENS, Net, NetArc, Op, Rule, TransitionId, Type};
 use pnc_source::Span;
 
 use crate::affine::checked;
@@ -120,11 +118,7 @@ impl Planner<'_> {
 
     fn emit(&mut self, id: TransitionId, faulty: Int) -> Lowered<Key> {
         let transition = self.net.transition(id);
-        let chosen = transition
-            .rule
-            .variables
-            .iter()
-            .filter(|variable| !matches!(variable.definition, Definition::Let(_)));
+        let chosen = transition.rule.variables.iter().filter(|variable| transition.is_telling(variable));
         let chosen = chosen.map(|variable| (variable.id, &self.slots[&variable.id]));
         let binding = Key {
             variables: chosen

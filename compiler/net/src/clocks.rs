@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use crate::{
-    Change, Definition, Evaluator, Expr, Firing, Limit, MAX_DELAY, Marking, Net, State, Step, Timing,
-    TransitionId, Unplayable, Value, VarId, Variable,
+    Change, Evaluator, Expr, Firing, Limit, MAX_DELAY, Marking, Net, State, Step, Timing, TransitionId,
+    Unplayable, Value, VarId, Variable,
 };
 
 /// What counts the time for one binding. One whose delay changes is another clock.
@@ -24,9 +24,8 @@ impl Clock {
     pub fn of(state: &State, firing: &Firing) -> Result<Clock, Limit> {
         let (transition, mut frame) = (state.net().transition(firing.transition), firing.frame(state.net()));
         let own = transition.parts.first();
-        let is_chosen = |it: &Variable| {
-            !matches!(it.definition, Definition::Let(_)) && own.is_none_or(|own| own.key.contains(&it.id))
-        };
+        let is_chosen =
+            |it: &Variable| own.map_or_else(|| transition.is_telling(it), |own| own.key.contains(&it.id));
         let values = transition.rule.variables.iter().zip(&firing.binding).filter(|(it, _)| is_chosen(it));
         let choice = values.filter_map(|(it, value)| Some((it.id, value.clone()?))).collect();
         let mut end = |end: &Expr| match Evaluator::in_state(state).value(end, &mut frame) {

@@ -7,8 +7,8 @@ use pnc_source::{Span, index_type};
 use rustc_hash::FxHashSet;
 
 use crate::{
-    Approximation, Bag, Expr, Marking, Name, Narration, Number, Op, Participant, Rule, Sender, Settled,
-    Temporal, Timing, Type, Window,
+    Approximation, Bag, Binding, Definition, Expr, Frame, Marking, Name, Narration, Number, Op, Participant,
+    Rule, Sender, Settled, Temporal, Timing, Type, Variable, Window,
 };
 
 index_type!(
@@ -124,6 +124,21 @@ impl Transition {
 
     pub fn plays(&self, label: LabelId) -> bool {
         self.roles.iter().any(|role| role.label == label)
+    }
+
+    /// Whether a variable tells its bindings apart. A `let` only names a value, but a parameter counts
+    /// even where a signal defines it.
+    pub fn is_telling(&self, variable: &Variable) -> bool {
+        let mut arguments = self.roles.iter().flat_map(|role| &role.arguments);
+        !matches!(variable.definition, Definition::Let(_))
+            || arguments.any(|argument| argument.variables().contains(&variable.id))
+            || self.parts.iter().any(|part| part.key.contains(&variable.id))
+    }
+
+    /// A binding with only the values that tell it from others.
+    pub fn telling(&self, frame: &Frame) -> Binding {
+        let value = |it: &Variable| frame.get(it.id).filter(|_| self.is_telling(it))?.clone().ok();
+        self.rule.variables.iter().map(value).collect()
     }
 }
 

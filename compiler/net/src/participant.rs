@@ -14,7 +14,7 @@ pub struct Participant {
     pub name: String,
     /// A forced one's are called `name.variable`.
     pub variables: Vec<VarId>,
-    /// Those that tell its bindings apart. The others only say which cells came out.
+    /// Those that tell its bindings apart. The others are `let`s, or say which cells came out.
     pub key: Vec<VarId>,
     /// If runs are fair to it, whether strongly.
     pub fairness: Option<bool>,
@@ -50,7 +50,7 @@ impl Firing {
         let transition = net.transition(self.transition);
         if transition.parts.is_empty() {
             let actor = Actor::Transition(self.transition);
-            let duty = |is_strong| Duty { actor, binding: self.binding.clone(), is_strong };
+            let duty = |is_strong| Duty { actor, binding: transition.telling(&self.frame(net)), is_strong };
             return net.fairness_to(transition).map(duty).into_iter().collect();
         }
         let duty = |part: &Arc<Participant>| {

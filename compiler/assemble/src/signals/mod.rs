@@ -65,13 +65,13 @@ pub(crate) fn refuse_in_paths(assembled: &Assembled, problems: &mut Problems) {
 
 /// A transition of the net as a part of steps. `transition` may have other numbers for its variables.
 pub(crate) fn participant(net: &Net, id: TransitionId, transition: &Transition) -> Participant {
-    let variables: Vec<_> = transition.rule.variables.iter().map(|variable| variable.id).collect();
+    let variables = transition.rule.variables.iter();
     Participant {
         number: id.0,
         origin: transition.origin.clone(),
         name: net.transition_name(id),
-        key: variables.clone(),
-        variables,
+        key: variables.clone().filter(|it| transition.is_telling(it)).map(|it| it.id).collect(),
+        variables: variables.map(|it| it.id).collect(),
         fairness: net.fairness_to(transition),
         sender: None,
     }

@@ -33,6 +33,8 @@ pub fn shrunk<T>(text: &str, mut complaint: String, check: impl Fn(&str) -> Resu
             [&lines[..position.min(lines.len())], lines.get(position + 1..).unwrap_or_default()].concat();
         if super::compile(&shorter.join("\n")).is_ok()
             && let Err(other) = caught(|| check(&shorter.join("\n")))
+            // Otherwise it may drift to a model that the check itself cannot take.
+            && other.split(' ').next() == complaint.split(' ').next()
         {
             (lines, complaint) = (shorter, other);
         }

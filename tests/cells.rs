@@ -90,6 +90,13 @@ fn model(random: &mut Rng) -> String {
     let check = laws.condition(2);
     let mut lines = vec![format!("let z = {};", laws.number(1))];
     laws.names.push("z");
+    // Names that often fault: one of a type that can be stored, and one that owes nothing to cells.
+    for (definition, name) in [("k = floor(1.0 / x)", "(1.0 * k)"), ("n = 1 / count(flag)", "(1.0 * n)")] {
+        if laws.random.u8(..5) == 0 {
+            lines.push(format!("let {definition};"));
+            laws.names.push(name);
+        }
+    }
     lines.extend((0..laws.random.usize(..3)).map(|_| format!("when {};", laws.condition(2))));
     lines.push(match laws.random.u8(..4) {
         0 => "put out(law(x, y));".into(),

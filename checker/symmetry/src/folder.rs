@@ -4,7 +4,6 @@ use pnc_net::{ArcKind, Definition, Expr, Fold, ForEach, Loop, NetArc, Op, PlaceI
 use pnc_source::Span;
 
 use crate::fold::{Folding, indexed};
-use crate::invariance::may_fault;
 use crate::roll::{Roller, constant};
 
 pub(crate) struct Folder<'f> {
@@ -27,7 +26,7 @@ impl<'f> Folder<'f> {
         let mut rule = Rule { variables: outer.variables.clone(), slots: outer.slots, ..Rule::default() };
         for variable in &mut rule.variables {
             if let Definition::Let(definition) | Definition::Pick(definition) = &mut variable.definition {
-                let is_fallible = may_fault(definition, &self.roller.fallible);
+                let is_fallible = definition.may_fault_with(&self.roller.fallible);
                 self.roller.fallible.extend(is_fallible.then_some(variable.id));
                 *definition = self.expr(definition)?;
             }

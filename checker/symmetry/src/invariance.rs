@@ -30,11 +30,6 @@ fn uses_any(expr: &Expr, variables: &[VarId]) -> bool {
     expr.variables().iter().any(|variable| variables.contains(variable))
 }
 
-/// Whether it may fault, by itself or through one of the variables whose definitions may.
-pub(crate) fn may_fault(expr: &Expr, fallible: &[VarId]) -> bool {
-    expr.may_fault() || uses_any(expr, fallible)
-}
-
 pub(crate) struct Invariance<'n> {
     net: &'n Net,
     pub group: Group,
@@ -66,7 +61,7 @@ impl<'n> Invariance<'n> {
             };
             self.check(definition, usage);
             self.agree(given, &variable.ty);
-            self.fallible.extend(may_fault(definition, &self.fallible).then_some(variable.id));
+            self.fallible.extend(definition.may_fault_with(&self.fallible).then_some(variable.id));
         }
         rule.guards.iter().for_each(|guard| self.expr(guard));
         self.arcs(&rule.arcs);

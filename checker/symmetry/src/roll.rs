@@ -7,8 +7,6 @@ use pnc_net::{ArcKind, Expr, Fold, Loop, NetArc, Op, Type, Value, VarId};
 use pnc_source::Span;
 use rustc_hash::FxBuildHasher;
 
-use crate::invariance::may_fault;
-
 /// The variables of outlines start here. They are compared, and never evaluated.
 const OUTLINE_VARIABLES: u32 = 1 << 30;
 
@@ -158,7 +156,7 @@ impl Roller<'_> {
 
     /// The order of operands must not matter, so none of them may fault.
     pub fn operands(&mut self, fold: Fold, operands: Vec<Expr>) -> Vec<Expr> {
-        if operands.len() < 2 || operands.iter().any(|operand| may_fault(operand, &self.fallible)) {
+        if operands.len() < 2 || operands.iter().any(|operand| operand.may_fault_with(&self.fallible)) {
             return operands;
         }
         let outline = |this: &Self, operand: &Expr, indices: &mut _| {

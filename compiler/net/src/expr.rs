@@ -292,6 +292,11 @@ impl Expr {
         self.0.traits & MAY_FAULT != 0
     }
 
+    /// Whether it may fault, by itself or through one of the variables whose definitions may.
+    pub fn may_fault_with(&self, fallible: &[VarId]) -> bool {
+        self.may_fault() || self.variables().iter().any(|id| fallible.contains(id))
+    }
+
     pub fn is_unknown(&self) -> bool {
         self.0.traits & UNKNOWN != 0
     }

@@ -1,7 +1,7 @@
 //! Conditions over cells: whether one may hold, or must. Quantifiers over tokens stay as they are, around
 //! tables for what is inside them, so that the engines see as much as they can.
 
-use pnc_net::{Expr, Fold, Loop, Measure, Op, Type, deep};
+use pnc_net::{Expr, Fold, Loop, Measure, Op, Type, VarId, deep};
 use pnc_source::Diagnostic;
 
 use super::program::{Output, Question, Statement, Tables};
@@ -12,6 +12,8 @@ pub(super) struct Conditions<'a> {
     pub tables: &'a mut Tables,
     /// Whether to look at every part that some point would look at, for the sake of its faults.
     pub seeks_faults: bool,
+    /// The variables whose definitions may fault.
+    pub fallible: &'a [VarId],
 }
 
 impl Conditions<'_> {
@@ -73,7 +75,8 @@ impl Conditions<'_> {
         let (mut parts, mut postponed) = (Vec::new(), Vec::new());
         for (position, part) in junction.args().iter().enumerate() {
             // Points that do not settle it here go on to the later parts.
-            let is_postponed = stops_early && junction.args()[position + 1..].iter().any(Expr::may_fault);
+            let later = &junction.args()[position + 1..];
+            let is_postponed = stops_early && later.iter().any(|it| it.may_fault_with(self.fallible));
             parts.push(self.bound(part, may != is_postponed)?);
             if is_postponed && self.scope.is_vague(part) {
                 postponed.push(self.bound(part, may)?);
@@ -97,7 +100,7 @@ impl Conditions<'_> {
         let (op, filter) = if fold == Fold::All { (Op::Or, filter.negated()) } else { (Op::And, filter) };
         let body = self.bound(&Expr::new(op, vec![filter, body.clone()], Type::Bool, body.span()), may)?;
         let over = |fold, body| Expr::fold(fold, loops.clone(), body, Type::Bool, quantifier.span());
-        if self.seeks_faults && (fold == Fold::Any) == may && quantifier.may_fault() {
+        if self.seeks_faults && (fold == Fold::Any) == may && quantifier.may_fault_with(self.fallible) {
             let visit = over(Fold::All, Expr::logic(Op::Or, [body.clone(), Expr::truth(true)]));
             return Ok(Expr::logic(Op::And, [visit, over(fold, body)]));
         }

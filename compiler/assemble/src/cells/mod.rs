@@ -166,7 +166,7 @@ fn lower_rule(
     span: Span,
 ) -> Result<Option<Lowered>, Diagnostic> {
     let mut slots = rule.slots;
-    let lowered = rules::lower(net, tables, rule, &mut slots, span)?;
+    let lowered = rules::lower(net, tables, rule, &mut slots, Vec::new(), span)?;
     rule.slots = slots;
     rule.normalise(&|place| net.place(place).ty.clone());
     Ok(lowered)
@@ -217,7 +217,7 @@ fn check_clock(transition: &Transition, written: &Rule, lowered: Option<&Lowered
 fn lower_property(net: &Net, tables: &mut Tables, property: &mut Property) -> Result<Expr, Diagnostic> {
     let scope = Scope { net, derived: Vec::new() };
     let formula = scope.with_snapped_patterns(&property.formula);
-    let mut conditions = Conditions { scope: &scope, tables, seeks_faults: false };
+    let mut conditions = Conditions { scope: &scope, tables, seeks_faults: false, fallible: &[] };
     property.formula = match formula.ty() {
         Type::Bool => {
             conditions.bound(&formula, !formula.verdict_survives(true) && formula.verdict_survives(false))?

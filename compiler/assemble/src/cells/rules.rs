@@ -30,26 +30,33 @@ struct Lowering<'a> {
     span: Span,
 }
 
-/// None if it only moves cells about. `slots` is the first variable that is not in use.
+/// None if it only moves cells about. `slots` is the first variable that is not in use, and `fallible`
+/// has those around the rule whose definitions may fault.
 pub(super) fn lower(
     net: &Net,
     tables: &mut Tables,
     rule: &mut Rule,
     slots: &mut u32,
+    mut fallible: Vec<VarId>,
     span: Span,
 ) -> Result<Option<Lowered>, Diagnostic> {
     let scope = Scope { net, derived: Vec::new() };
     rule.map_exprs(|expr| scope.with_snapped_patterns(expr));
+    for variable in &rule.variables {
+        let may_fault = variable.defined_by().is_some_and(|it| it.may_fault_with(&fallible));
+        fallible.extend(may_fault.then_some(variable.id));
+    }
     let mut lowering = Lowering { scope, slots, statements: Vec::new(), outputs: Vec::new(), span };
     let defined = lowering.derived_variables(rule);
     let inlined = |expr: &Expr| defined.iter().rev().fold(expr.clone(), inline_if_hidden);
     let is_hidden =
         |expr: &Expr| defined.iter().any(|it| !is_storable(&it.ty) && expr.variables().contains(&it.id));
 
-    let conjuncts = rule
-        .guards
-        .iter()
-        .flat_map(|guard| guard.conjuncts(&|_| lowering.scope.is_vague(guard) && guard.may_fault()));
+    // A guard over cells stays whole if its first parts may narrow a later one away from its fault.
+    let conjuncts = rule.guards.iter().flat_map(|guard| {
+        let is_whole = lowering.scope.is_vague(guard) && guard.may_fault();
+        guard.conjuncts(&|part| is_whole || part.may_fault_with(&fallible))
+    });
     let (vague, plain): (Vec<_>, Vec<_>) = conjuncts.partition(|guard| lowering.scope.is_vague(guard));
     let is_about_tokens = |guard: &Expr| {
         let mut found = false;
@@ -77,7 +84,7 @@ pub(super) fn lower(
     let scope = Scope { net, derived: Vec::new() };
     let mut sure = Vec::new();
     for guard in about_tokens.iter().map(inlined) {
-        let mut conditions = Conditions { scope: &scope, tables, seeks_faults: false };
+        let mut conditions = Conditions { scope: &scope, tables, seeks_faults: false, fallible: &fallible };
         sure.push(conditions.bound(&guard, false)?);
         rule.guards.push(Conditions { seeks_faults: true, ..conditions }.bound(&guard, true)?);
     }
@@ -101,7 +108,7 @@ pub(super) fn lower(
             ));
         }
         [each.over.source, each.over.filter] = over;
-        if let Some(inner) = lower(net, tables, &mut each.body, slots, each.span)? {
+        if let Some(inner) = lower(net, tables, &mut each.body, slots, fallible.clone(), each.span)? {
             is_alike = false;
             sure.push(Expr::truth(inner.is_settled.is_true()));
         }

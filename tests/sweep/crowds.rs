@@ -69,6 +69,7 @@ pub fn assembled_model(random: &mut Rng) -> String {
             pick(&own[..3].iter().chain(&own[6..]).copied().collect_vec())
         );
     }
+    text += "pub passive transition hear(sign: Sign) {\ntake a;\nput data(sign);\n}\n";
     let claim =
         pick(&["never b and c", "always eventually a", "possibly data(Go)", "always (left implies not c)"]);
     text += &format!("check own: {claim};\nmeasure held: {}(count(right));\n", pick(&["highest", "lowest"]));
@@ -89,6 +90,11 @@ pub fn assembled_model(random: &mut Rng) -> String {
             "fuse w[_].shared;\ninit w[0].shared = 1;\n",
             "extend w[_].t0 { when count(w[_].b) < 2; }\n",
             "extend w[0].t3 { absent w[1].b; }\n",
+            &format!("{each} {{ signal w[i].t0 -> w[(i + 1) % {n}].hear(Go); }}\n"),
+            &format!(
+                "{each} {{ signal w[i].t1 -> w[i].hear(if w[i].c {{ Go }} else {{ Stop }}); }}\nfair w[_].hear;\n"
+            ),
+            "signal w[_].t2 -> w[0].hear(Stop), w[1].hear(Stop);\nfair strong w[_].hear;\n",
             "fair w[_].t1;\n",
             "fair w[_].t0;\nfair strong w[1].t0;\n",
         ]);
@@ -101,6 +107,7 @@ pub fn assembled_model(random: &mut Rng) -> String {
         "deadlock",
         "enabled(w[_].t1)",
         "enabled(w[1].t2)",
+        "enabled(w[_].hear(Go))",
         &format!("exists i in 0..{n} => w[i].b and w[(i + 1) % {n}].c"),
         &format!("exists i in 0..{n}, j in 0..{n} => i != j and w[i].b and w[j].data(Go)"),
         "forall w[_].data(x) => x == Go",
@@ -110,6 +117,11 @@ pub fn assembled_model(random: &mut Rng) -> String {
     {
         text += &format!("check c{number}: {form} ({});\n", pick(&conditions));
     }
+    text += &format!(
+        "check heard: {} fires(w[{}].hear(Stop));\n",
+        pick(&["eventually", "some eventually"]),
+        pick(&["0", "_"])
+    );
     text + "check steps: always eventually fires(w[1].t0);\nmeasure most: highest(count(w[_].data));\n}\n"
 }
 

@@ -28,7 +28,7 @@ use crate::support::answers::with_range_check;
 use crate::support::oracle::{Bounds, Graph};
 use crate::support::seeds::{caught, range, shrunk};
 
-const USUAL_SEEDS: u64 = 1500;
+const USUAL_SEEDS: u64 = 1750;
 const MOST_SHRUNK: usize = 10;
 
 struct Family {
